@@ -1,0 +1,167 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Decides which Supervisor is meant, and which settings belong to it."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.request import getproxies_environment
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from .._errors import Refusal
+from .._model.objects import Json
+from .kubeconfig import Context, Kubeconfig, server_url
+
+ENVIRONMENT = {
+    "kubeconfig": "K8S_AUTH_KUBECONFIG",
+    "context": "K8S_AUTH_CONTEXT",
+    "host": "K8S_AUTH_HOST",
+    "api_key": "K8S_AUTH_API_KEY",
+    "username": "K8S_AUTH_USERNAME",
+    "password": "K8S_AUTH_PASSWORD",
+    "client_cert": "K8S_AUTH_CERT_FILE",
+    "client_key": "K8S_AUTH_KEY_FILE",
+    "ca_cert": "K8S_AUTH_SSL_CA_CERT",
+    "validate_certs": "K8S_AUTH_VERIFY_SSL",
+    "proxy": "K8S_AUTH_PROXY",
+    "no_proxy": "K8S_AUTH_NO_PROXY",
+}
+_WHERE = ("kubeconfig", "context", "host")
+
+
+@dataclass(frozen=True)
+class Target:
+    server: str
+    # False where only kubectl's current context chose the server.
+    named: bool
+    # In the form of a kubeconfig's user. Here, username and password are for /wcp/login.
+    user: Json = field(repr=False)
+    ca_file: str | None = None
+    ca_data: str | None = None
+    verify: bool = True
+    tls_server_name: str | None = None
+    proxy: str | None = field(default=None, repr=False)
+    namespaces: tuple[str, ...] = ()
+
+
+def resolve(options: Json) -> Target:
+    own = {name: options[name] for name in (*ENVIRONMENT, "tls_server_name") if options.get(name) not in (None, "")}
+    ambient = {name: os.environ[key] for name, key in ENVIRONMENT.items() if os.environ.get(key)}
+    where = _where(own, ambient)
+    config, context = _locate(where, ambient)
+    server = server_url(where["host"]) if "host" in where or not context else context.server
+    if any(name in own for name in _WHERE) and _ambient_server(ambient) not in (None, server):
+        ambient = {name: value for name, value in ambient.items() if name in ("proxy", "no_proxy")}
+
+    # Options come first. A kubeconfig that the options chose comes before the environment, any other after it.
+    stored = _as_options(context) if context else {}
+    layers = [own, stored, ambient] if "kubeconfig" in own or "context" in own else [own, ambient, stored]
+    trust: Json = next((layer for layer in layers if {"ca_cert", "ca_data", "validate_certs"} & set(layer)), {})
+    authority: Json = next((layer for layer in layers if {"ca_cert", "ca_data"} & set(layer)), {})
+    siblings = [other for other in config.contexts() if context and other.cluster == context.cluster]
+    return Target(
+        server=server,
+        named="host" in where or "context" in where or ("kubeconfig" in where and config.file_count == 1),
+        user=next((user for layer in layers if (user := _user(layer, ambient))), {}),
+        ca_file=authority.get("ca_cert"),
+        ca_data=authority.get("ca_data"),
+        verify=_flag(trust.get("validate_certs", True)),
+        tls_server_name=own.get("tls_server_name") or stored.get("tls_server_name"),
+        proxy=_proxy(server, own, stored, ambient),
+        namespaces=tuple(sorted({str(other.namespace) for other in siblings if other.namespace})),
+    )
+
+
+def _where(own: Json, ambient: Json) -> Json:
+    where = {name: own[name] for name in _WHERE if name in own}
+    if not where:
+        return {name: ambient[name] for name in _WHERE if name in ambient}
+    if "context" in where and "kubeconfig" in ambient:
+        where.setdefault("kubeconfig", ambient["kubeconfig"])
+    about_this_file = "host" not in ambient and ambient.get("kubeconfig") in (None, where.get("kubeconfig"))
+    if list(where) == ["kubeconfig"] and "context" in ambient and about_this_file:
+        where["context"] = ambient["context"]
+    return where
+
+
+def _locate(where: Json, ambient: Json) -> tuple[Kubeconfig, Context | None]:
+    if list(where) == ["host"]:
+        # A stored login serves only the server that it was made for.
+        try:
+            config = Kubeconfig.load(ambient["kubeconfig"]) if "kubeconfig" in ambient else Kubeconfig.ambient()
+            server = server_url(where["host"])
+            return config, next((context for context in config.contexts() if context.server == server), None)
+        except Refusal:
+            return Kubeconfig("none"), None
+    config = Kubeconfig.load(where["kubeconfig"]) if "kubeconfig" in where else Kubeconfig.ambient()
+    if not config.file_count:
+        raise Refusal(f"No Supervisor is named, and {config.origin} does not exist. Set vks_kubeconfig or vks_host.")
+    return config, config.context(where.get("context"))
+
+
+def _ambient_server(ambient: Json) -> str | None:
+    """The server that the K8S_AUTH_* variables are about, if they name one."""
+    where = _where({}, ambient)
+    try:
+        if "host" in where:
+            return server_url(where["host"])
+        context = _locate(where, ambient)[1] if where else None
+    except Refusal:
+        return "some other server"
+    return context.server if context else None
+
+
+def _as_options(context: Context) -> Json:
+    cluster = context.cluster
+    try:
+        ca_data = base64.b64decode(cluster.get("certificate-authority-data") or "").decode()
+    except (binascii.Error, ValueError):
+        raise Refusal(f"The certificate-authority-data of context {context.name!r} is not a certificate.") from None
+    options = {
+        "user": context.user,
+        "ca_cert": cluster.get("certificate-authority"),
+        "ca_data": ca_data or None,
+        "validate_certs": False if _flag(cluster.get("insecure-skip-tls-verify") or False) else None,
+        "tls_server_name": cluster.get("tls-server-name"),
+        "proxy": cluster.get("proxy-url"),
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _user(layer: Json, ambient: Json) -> Json:
+    if "username" in layer or "password" in layer:
+        login = {name: layer.get(name) or ambient.get(name) for name in ("username", "password")}
+        if not all(login.values()):
+            raise Refusal("A login needs both vks_username and vks_password.")
+        return login
+    if "api_key" in layer:
+        return {"token": layer["api_key"]}
+    if "client_cert" in layer:
+        return {"client-certificate": layer["client_cert"], "client-key": layer.get("client_key", layer["client_cert"])}
+    return layer.get("user") or {}
+
+
+def _flag(value: object) -> bool:
+    try:
+        return bool(boolean(value))
+    except TypeError:
+        raise Refusal(f"{value!r} is neither true nor false, so it cannot say whether to verify TLS.") from None
+
+
+def _proxy(server: str, own: Json, stored: Json, ambient: Json) -> str | None:
+    environment: Mapping[str, str] = getproxies_environment()
+    proxy: str | None = own.get("proxy") or stored.get("proxy") or ambient.get("proxy")
+    exempt = own.get("no_proxy") or ambient.get("no_proxy")
+    if not proxy:
+        proxy, exempt = environment.get(server.partition(":")[0]), exempt or environment.get("no")
+    if proxy and exempt:
+        from requests.utils import should_bypass_proxies  # Slow to import, and seldom needed.
+
+        if should_bypass_proxies(server, exempt):
+            return None
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"

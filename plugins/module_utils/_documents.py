@@ -1,0 +1,112 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Reads YAML and JSON that people hand to us, within limits."""
+
+from __future__ import annotations
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from ._deps import yaml
+from ._errors import Refusal
+from ._text import decode, one_line
+
+MAX_BYTES = 256 * 2**20
+MAX_ALIAS_NODES = 100_000
+MAX_DEPTH = 100
+
+
+class Unparsable(Refusal):
+    """Neither YAML nor JSON."""
+
+
+def read_bytes(path: Path, what: str) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise Refusal(f"The {what} {path} is larger than the limit of {MAX_BYTES >> 20} MiB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"Cannot read the {what} {path}: {error.strerror}.") from None
+
+
+def read_document(path: Path, what: str) -> Any:
+    return parse_document(decode(read_bytes(path, what)), f"The {what} {path}")
+
+
+def parse_document(text: str, origin: str) -> Any:
+    documents = parse_documents(text, origin)
+    if len(documents) != 1:
+        raise Refusal(f"{origin} holds {len(documents)} YAML documents, where one is expected.")
+    return documents[0]
+
+
+def parse_documents(text: str, origin: str) -> list[Any]:
+    try:
+        if text.lstrip().startswith(("{\n", "{\r", '{"')):
+            return _json_stream(text)
+        _check_expansion(text, origin)
+        return [document for document in yaml.load_all(text, _loader()) if document is not None]
+    except json.JSONDecodeError as error:
+        raise Unparsable(f"{origin} is not valid JSON: {error.msg} at line {error.lineno}.") from None
+    except yaml.MarkedYAMLError as error:
+        # The parser's own text quotes the line, which may hold a credential.
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise Unparsable(f"{origin} is not valid YAML: {error.problem} at line {line}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise Unparsable(f"{origin} is not valid YAML: {one_line(error)}.") from None
+    except RecursionError:
+        raise Refusal(f"{origin} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
+
+
+def check_version(document: Any, supported: int, origin: str) -> None:
+    version = document.get("schema_version") if isinstance(document, dict) else None
+    if version is None:
+        raise Refusal(f"{origin} has no schema_version, so this collection did not write it.")
+    if version != supported:
+        raise Refusal(f"{origin} has schema_version {one_line(version)}; this release reads {supported}.")
+
+
+def _json_stream(text: str) -> list[Any]:
+    """Several kubectl calls appended to one file give several JSON values."""
+    documents = []
+    position = 0
+    while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
+        document, position = json.JSONDecoder().raw_decode(text, position)
+        documents.append(document)
+    return documents
+
+
+@functools.cache
+def _loader() -> Any:
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    # Kubernetes objects are JSON: a date stays text, and so does a bare "=".
+    for tag in ("timestamp", "value"):
+        loader.add_constructor(f"tag:yaml.org,2002:{tag}", loader.construct_yaml_str)
+    return loader
+
+
+def _check_expansion(text: str, origin: str) -> None:
+    """Measures the document from its events, before anything is built from it."""
+    nodes = aliased = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _loader()):
+        if isinstance(event, yaml.ScalarEvent):
+            nodes += 1
+            sizes[event.anchor] = 1 + len(event.value) // 100
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, nodes))
+            sizes[event.anchor] = MAX_ALIAS_NODES + 1  # An alias to an open node never ends.
+            nodes += 1
+            if len(opened) > MAX_DEPTH:
+                raise Refusal(f"{origin} is nested deeper than the limit of {MAX_DEPTH} levels.")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = nodes - start
+        elif isinstance(event, yaml.AliasEvent):
+            nodes += sizes.get(event.anchor, 0)
+            aliased += sizes.get(event.anchor, 0)
+            if aliased > MAX_ALIAS_NODES:
+                raise Refusal(f"{origin} has YAML aliases that expand past the limit of {MAX_ALIAS_NODES:,} nodes.")

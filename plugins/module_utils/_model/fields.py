@@ -1,0 +1,94 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Where each API version keeps a fact. The differences between versions end here."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .kinds import Kind, group_of, kind_for
+from .objects import Json, Obj
+
+CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane"
+POOL_NAME_LABEL = "topology.cluster.x-k8s.io/deployment-name"
+
+Reference = tuple[Kind, str]
+
+
+def reference(ref: Json | None) -> Reference | None:
+    if not ref or not ref.get("name"):
+        return None
+    # A kind is one word. People who paste an object write remarks behind it.
+    kind = str(ref.get("kind") or "?").split()[0]
+    return kind_for(ref.get("apiGroup") or group_of(ref.get("apiVersion") or ""), kind), str(ref["name"])
+
+
+def templates_of(holder: Obj) -> list[Reference]:
+    """The templates of a MachineSet, MachineDeployment or KubeadmControlPlane."""
+    refs = [
+        holder.at("spec", "template", "spec", "infrastructureRef"),
+        holder.at("spec", "template", "spec", "bootstrap", "configRef"),
+        holder.at("spec", "machineTemplate", "spec", "infrastructureRef"),
+        holder.at("spec", "machineTemplate", "infrastructureRef"),
+    ]
+    return [found for found in map(reference, refs) if found]
+
+
+def infrastructure_ready(cluster: Obj) -> bool:
+    return bool(cluster.search("status.initialization.infrastructureProvisioned || status.infrastructureReady"))
+
+
+def vsphere_cluster_ready(vsphere_cluster: Obj) -> bool:
+    return vsphere_cluster.at("status", "ready") is True or vsphere_cluster.condition("Ready").get("status") == "True"
+
+
+def availability(cluster: Obj) -> Json:
+    return cluster.condition("Available", "Ready")
+
+
+def rollout_strategy(spec: Json) -> Json:
+    """Of a MachineDeployment's spec, a control plane's spec, or a pool in a Cluster's topology."""
+    return (spec.get("rollout") or {}).get("strategy") or spec.get("strategy") or spec.get("rolloutStrategy") or {}
+
+
+def pool_strategy_keys(cluster: Obj) -> tuple[str, ...]:
+    return ("strategy",) if cluster.raw["apiVersion"].endswith("/v1beta1") else ("rollout", "strategy")
+
+
+def topology_pools(cluster: Obj) -> list[Json]:
+    return cluster.at("spec", "topology", "workers", "machineDeployments") or []
+
+
+def vm_address(vm: Obj) -> str | None:
+    network = vm.at("status", "network") or {}
+    address: str | None = network.get("primaryIP4") or network.get("primaryIP6") or vm.at("status", "vmIp")
+    return address
+
+
+def vm_networks(vm: Obj) -> list[tuple[str | None, str]]:
+    """Kind (v1alpha1 gives none) and name of the network behind each interface."""
+    old = [(None, entry.get("networkName")) for entry in vm.at("spec", "networkInterfaces") or ()]
+    new = [entry.get("network") or {} for entry in vm.at("spec", "network", "interfaces") or ()]
+    return [(kind, name) for kind, name in [*old, *((net.get("kind"), net.get("name")) for net in new)] if name]
+
+
+def vm_belongs_to(vm: Obj, machine: Obj) -> bool:
+    names = {machine.name, machine.at("spec", "infrastructureRef", "name")}
+    return vm.name in names or any(owner.get("name") in names for owner in vm.owners)
+
+
+def flat_version(version: Any) -> str:
+    """A release's name and its version, in the one spelling that AddonRelease names use."""
+    return "v" + str(version).lower().replace("---", "-").replace("+", "-").removeprefix("v")
+
+
+def same_version(first: Any, second: Any) -> bool:
+    """Equal, but for a release suffix that only one of them carries."""
+    short, long = sorted((flat_version(first), flat_version(second)), key=len)
+    return long == short or long.startswith(short + "-")
+
+
+def version_numbers(version: Any) -> tuple[int, ...]:
+    match = re.match(r"v?(\d+)\.(\d+)\.(\d+)", str(version))
+    return tuple(map(int, match.groups())) if match else ()

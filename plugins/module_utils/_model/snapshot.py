@@ -1,0 +1,185 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a Supervisor holds at one moment. Each kind is read at most once, when first asked for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+from .._errors import Unknown
+from .kinds import CLUSTER, NAMESPACE, Kind
+from .objects import Obj
+
+T = TypeVar("T")
+PARALLEL_READS = 4
+
+
+class Source(Protocol):
+    """A live Supervisor or saved objects. Whatever cannot be answered raises Unknown."""
+
+    offline: bool
+    # Namespaces to try when they cannot be listed.
+    namespace_hints: Callable[[], list[str]]
+    # The text of saved logs, by file name.
+    logs: dict[str, str]
+
+    def now(self) -> datetime: ...
+
+    def version(self, kind: Kind) -> str | None:
+        """None where the kind is not served."""
+
+    def objects(self, kind: Kind, namespace: str | None) -> list[Obj]: ...
+
+    def get(self, kind: Kind, namespace: str, name: str) -> Obj | None: ...
+
+    def proves_absence(self, kind: Kind) -> bool:
+        """Whether an object that is missing from the answer is known not to exist."""
+
+
+class _Listing:
+    def __init__(self, objects: list[Obj]) -> None:
+        self.objects = sorted(objects, key=lambda obj: (obj.namespace, obj.name))
+
+    @cached_property
+    def by_name(self) -> dict[tuple[str, str], Obj]:
+        return {(obj.namespace, obj.name): obj for obj in self.objects}
+
+    @cached_property
+    def by_namespace(self) -> dict[str, list[Obj]]:
+        return grouped(self.objects, lambda obj: [obj.namespace])
+
+    @cached_property
+    def by_cluster(self) -> dict[tuple[str, str], list[Obj]]:
+        return grouped(self.objects, lambda obj: [(obj.namespace, name) for name in obj.cluster_names])
+
+    @cached_property
+    def by_owner(self) -> dict[tuple[str, str], list[Obj]]:
+        def keys(obj: Obj) -> set[tuple[str, str]]:
+            return {(obj.namespace, str(owner.get(key))) for owner in obj.owners for key in ("uid", "name")}
+
+        return grouped(self.objects, keys)
+
+
+def grouped(objects: Iterable[Obj], keys: Callable[[Obj], Iterable[T]]) -> dict[T, list[Obj]]:
+    groups: dict[T, list[Obj]] = defaultdict(list)
+    for obj in objects:
+        for key in keys(obj):
+            groups[key].append(obj)
+    return dict(groups)
+
+
+class Snapshot:
+    """With a focus, only clusters in those namespaces are judged. all() still sees everything."""
+
+    def __init__(self, source: Source, focus: Collection[str] = ()) -> None:
+        self.source = source
+        self.focus = sorted(focus)
+        self.now = source.now()
+        # Set once a Supervisor-wide list of Clusters has been refused.
+        self.limited_to: list[str] | None = None
+        self._answers: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remembers an answer, or that there is none."""
+        if key not in self._answers:
+            try:
+                self._answers[key] = compute()
+            except Unknown as unknown:
+                self._answers[key] = unknown
+        answer: T | Unknown = self._answers[key]
+        if isinstance(answer, Unknown):
+            raise answer.with_traceback(None)
+        return answer
+
+    def prefetch(self, kinds: Iterable[Kind]) -> None:
+        def read(kind: Kind) -> None:
+            with suppress(Unknown):
+                for namespace in self.focus if self.focus and kind.namespaced else [""]:
+                    self._listing(kind, namespace or None)
+
+        with ThreadPoolExecutor(PARALLEL_READS) as pool:
+            list(pool.map(read, dict.fromkeys(kinds)))
+
+    def serves(self, kind: Kind) -> bool:
+        return self.source.version(kind) is not None
+
+    def all(self, kind: Kind) -> list[Obj]:
+        """Every object on the Supervisor, whatever the focus."""
+        return self._listing(kind, None).objects
+
+    def within(self, kind: Kind, namespace: str) -> list[Obj]:
+        return self._covering(kind, namespace).by_namespace.get(namespace, [])
+
+    def find(self, kind: Kind, namespace: str, name: str | None) -> Obj | None:
+        return self._covering(kind, namespace).by_name.get((namespace, name or ""))
+
+    def of_cluster(self, kind: Kind, cluster: Obj) -> list[Obj]:
+        return self._covering(kind, cluster.namespace).by_cluster.get((cluster.namespace, cluster.name), [])
+
+    def pointing_at(self, kind: Kind, owner: Obj) -> list[Obj]:
+        index = self._covering(kind, owner.namespace).by_owner
+        candidates = [*index.get((owner.namespace, owner.uid), ()), *index.get((owner.namespace, owner.name), ())]
+        return [obj for obj in dict.fromkeys(candidates) if obj.points_at(owner)]
+
+    def get(self, kind: Kind, namespace: str, name: str) -> Obj | None:
+        """Asks for one object by name, which needs no right to list."""
+        return self.once((kind, namespace, name), lambda: self.source.get(kind, namespace, name))
+
+    def in_view(self, kind: Kind) -> list[Obj]:
+        """The objects to judge: in focus, or all, or failing that where this user may see Clusters."""
+        namespaces = self.focus
+        if not namespaces or not kind.namespaced:
+            try:
+                return self.all(kind)
+            except Unknown as unknown:
+                if not unknown.forbidden or not kind.namespaced:
+                    raise
+                namespaces = self.once("namespaces in view", self._namespaces_with_clusters)
+                if not namespaces:
+                    raise
+        return [obj for namespace in namespaces for obj in self.within(kind, namespace)]
+
+    def namespace_names(self) -> list[str]:
+        try:
+            return [namespace.name for namespace in self.all(NAMESPACE)]
+        except Unknown as unknown:
+            if not unknown.forbidden:
+                raise
+            return self.once("namespace hints", self.source.namespace_hints)
+
+    def _namespaces_with_clusters(self) -> list[str]:
+        try:
+            return sorted({cluster.namespace for cluster in self.all(CLUSTER)})
+        except Unknown as unknown:
+            if not unknown.forbidden:
+                raise
+        visible = []
+        for namespace in self.namespace_names():
+            try:
+                self._listing(CLUSTER, namespace)
+                visible.append(namespace)
+            except Unknown as unknown:
+                if not unknown.forbidden:
+                    raise
+        self.limited_to = visible
+        return visible
+
+    def _covering(self, kind: Kind, namespace: str) -> _Listing:
+        if not kind.namespaced:
+            return self._listing(kind, None)
+        if (kind, None) in self._answers or not (self.focus or kind.rare):
+            try:
+                return self._listing(kind, None)
+            except Unknown as unknown:
+                if not unknown.forbidden:
+                    raise
+        return self._listing(kind, namespace)
+
+    def _listing(self, kind: Kind, namespace: str | None) -> _Listing:
+        return self.once((kind, namespace), lambda: _Listing(self.source.objects(kind, namespace)))

@@ -1,0 +1,110 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The steps of a fix. Checks describe them; only the executor runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .._text import digest
+from .objects import Json, Obj
+from .snapshot import Snapshot
+
+Path = tuple[str, ...]
+
+
+def pointer(path: Path) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+
+
+def parse_pointer(text: str) -> Path:
+    return tuple(key.replace("~1", "/").replace("~0", "~") for key in text.split("/")[1:])
+
+
+def annotation(key: str) -> Path:
+    return ("metadata", "annotations", key)
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    value: Any  # None removes the field.
+    timestamp: bool = False
+    # A field that shows that the path's list index still means the same entry.
+    guard: Path | None = None
+
+
+@dataclass(frozen=True)
+class Write:
+    verb: Literal["patch", "delete", "create"]
+    target: Obj
+    description: str
+    changes: tuple[Change, ...] = ()
+    propagation: Literal["Background", "Orphan"] | None = None
+    # A note to the next run. The fix goes on without it where the Supervisor refuses it.
+    optional: bool = False
+    # Admission may refuse this until the earlier steps are done, so a refused dry run proves nothing.
+    dependent: bool = False
+    if_denied: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        step: Json = {"verb": self.verb, "object": self.target.reference(), "description": self.description}
+        if self.propagation:
+            step["propagation"] = self.propagation
+        if self.changes:
+            step["changes"] = [self._change_json(change) for change in self.changes]
+        return step
+
+    def _change_json(self, change: Change) -> Json:
+        entry = {"path": pointer(change.path), "old": self.target.at(*change.path), "value": change.value}
+        if change.timestamp:
+            entry["timestamp"] = True
+        if change.guard:
+            entry["guard"] = {"path": pointer(change.guard), "value": self.target.at(*change.guard)}
+        return entry
+
+    @property
+    def key(self) -> str:
+        return write_key(self.to_json())
+
+
+def write_key(step: Json) -> str:
+    """What makes two writes the same one: no timestamp and no resourceVersion."""
+    changes = [
+        (change["path"], None if change.get("timestamp") else change["value"], change.get("guard"))
+        for change in step.get("changes", ())
+    ]
+    target = step["object"]
+    return digest([step["verb"], target["kind"], target["name"], target["uid"], step.get("propagation"), changes])
+
+
+@dataclass(frozen=True)
+class Wait:
+    target: Obj
+    description: str
+    # What is still outstanding, or None. It raises Refusal when waiting longer cannot help.
+    pending: Callable[[Snapshot], str | None]
+    # "note" waits briefly and lets the fix go on.
+    on_timeout: Literal["failed", "manual", "note"] = "failed"
+    # First give reconciles that are in flight the time to land.
+    settle: bool = False
+
+    def to_json(self) -> Json:
+        return {"verb": "wait", "object": self.target.reference(), "description": self.description}
+
+
+Step = Write | Wait
+
+
+def until_gone(target: Obj) -> Wait:
+    def pending(snapshot: Snapshot) -> str | None:
+        found = snapshot.get(target.kind, target.namespace, target.name)
+        return still_terminating(found) if found and found.uid == target.uid else None
+
+    return Wait(target, f"Wait until {target} is gone", pending, on_timeout="manual")
+
+
+def still_terminating(obj: Obj) -> str:
+    return f"{obj} is terminating, held by finalizer: {obj.finalizers_text()}."

@@ -1,0 +1,106 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Reads objects from a Supervisor's API server."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import datetime
+
+from .._api.client import Client
+from .._api.discovery import Discovery, Endpoint
+from .._errors import ApiError, Unknown, Unreachable
+from .._model.kinds import SECRET, Kind
+from .._model.objects import Json, Obj, dig, slim
+from .._text import utc_now
+
+PAGE_SIZE = 500
+LIST_ATTEMPTS = 3
+
+
+def _metadata(shape: str) -> Json:
+    # No fallback to plain JSON is offered, so a Secret's data cannot come back.
+    return {"Accept": f"application/json;as={shape};g=meta.k8s.io;v=v1"}
+
+
+class LiveSource:
+    offline = False
+
+    def __init__(self, client: Client, whole: Collection[Kind] = ()) -> None:
+        """The kinds in whole are read with every field."""
+        self.client = client
+        self.discovery = Discovery(client)
+        self.namespace_hints = self._own_namespaces
+        self.logs: dict[str, str] = {}
+        self._whole = whole
+
+    def now(self) -> datetime:
+        return utc_now()
+
+    def proves_absence(self, kind: Kind) -> bool:
+        return True
+
+    def version(self, kind: Kind) -> str | None:
+        endpoint = self.discovery.endpoint(kind)
+        return endpoint.version if endpoint else None
+
+    def objects(self, kind: Kind, namespace: str | None) -> list[Obj]:
+        endpoint = self.discovery.endpoint(kind)
+        attempts = LIST_ATTEMPTS
+        while endpoint:
+            try:
+                return self._pages(kind, endpoint, namespace)
+            except (ApiError, Unreachable) as error:
+                attempts -= 1
+                if getattr(error, "status", None) != 410 or not attempts:
+                    raise _unknown(f"list {kind.resource} in {namespace or 'all namespaces'}", error) from None
+        return []
+
+    def get(self, kind: Kind, namespace: str, name: str) -> Obj | None:
+        raw = self.get_raw(kind, namespace, name)
+        return slim(kind, raw, whole=True) if raw else None
+
+    def get_raw(self, kind: Kind, namespace: str, name: str) -> Json | None:
+        """The object as the server has it, or of a Secret the metadata."""
+        endpoint = self.discovery.endpoint(kind)
+        if endpoint is None:
+            return None
+        headers = _metadata("PartialObjectMetadata") if kind == SECRET else None
+        try:
+            raw = self.client.request("GET", endpoint.path(namespace, name), headers=headers)
+            if dig(raw, "metadata", "name") != name:
+                raise ApiError(502, "the answer is not that object")
+        except (ApiError, Unreachable) as error:
+            # A 404 that does not name the object may come from a proxy or a vanished API.
+            if isinstance(error, ApiError) and error.status == 404 and error.object_name in (name, namespace):
+                return None
+            raise _unknown(f"get {kind.resource} {f'{namespace}/{name}'.lstrip('/')}", error) from None
+        return raw | {"apiVersion": endpoint.api_version, "kind": kind.name}
+
+    def _pages(self, kind: Kind, endpoint: Endpoint, namespace: str | None) -> list[Obj]:
+        whole = kind in self._whole
+        headers = _metadata("PartialObjectMetadataList") if kind.metadata_only and not whole else None
+        query: Json = {"limit": PAGE_SIZE} | ({"fieldSelector": kind.field_selector} if kind.field_selector else {})
+        identity = {"apiVersion": endpoint.api_version, "kind": kind.name}
+        objects: list[Obj] = []
+        while True:
+            page = self.client.request("GET", endpoint.path(namespace), query, headers=headers)
+            if "items" not in page:
+                raise ApiError(502, "the answer is not a list")
+            objects += [slim(kind, raw | identity, whole) for raw in page["items"] or ()]
+            token = dig(page, "metadata", "continue")
+            if not token:
+                return objects
+            if token == query.get("continue"):
+                raise ApiError(502, "the list does not advance")
+            query["continue"] = token
+
+    def _own_namespaces(self) -> list[str]:
+        try:
+            return self.client.own_namespaces()
+        except Unreachable as error:
+            raise _unknown("list this user's namespaces", error) from None
+
+
+def _unknown(action: str, error: Exception) -> Unknown:
+    return Unknown(f"Cannot {action}: {error}", forbidden=getattr(error, "status", None) == 403)
