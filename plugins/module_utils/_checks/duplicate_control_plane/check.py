@@ -1,0 +1,163 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""A Cluster that loses its references gets a second control plane and VSphereCluster, and stops reconciling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..._errors import Refusal, Unknown
+from ..._model import kinds
+from ..._model.fields import templates_of
+from ..._model.findings import NEVER_STRIP, Finding, Undo, about
+from ..._model.objects import LAST_APPLIED, Obj
+from ..._model.settings import Settings
+from ..._model.snapshot import Snapshot
+from ..._model.steps import still_terminating
+from ..._text import count, listed
+from ..base import Check, for_each_cluster, halted
+from . import gates, procedure
+from .preview import differences
+from .situation import SECRET_SUFFIXES, Situation, establish, referenced_name
+
+ID = "duplicate_control_plane"
+REFERENCES = {"controlPlaneRef": kinds.CONTROL_PLANE, "infrastructureRef": kinds.VSPHERE_CLUSTER}
+GITOPS_MANAGER = re.compile("argo|flux|kustomize|helm|kapp|terraform|fleet|tmc", re.IGNORECASE)
+CAUSE = (
+    "This happens when controlPlaneRef and infrastructureRef are removed, as when the Cluster is replaced from the "
+    "YAML that created it. Change a Cluster with kubectl edit or kubectl patch."
+)
+
+
+def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Finding | Unknown]:
+    candidates = {field: _candidates(snapshot, cluster, field) for field in REFERENCES}
+    dangling = [
+        field
+        for field, kind in REFERENCES.items()
+        if candidates[field]
+        and cluster.at("spec", field, "kind") in (None, kind.name)
+        and referenced_name(cluster, field) not in [obj.name for obj in candidates[field]]
+    ]
+    doubled = any(len(objects) > 1 for objects in candidates.values())
+    # A Cluster that is being made or deleted has loose references for a while.
+    if not doubled and (not dangling or cluster.terminating or not snapshot.of_cluster(kinds.MACHINE, cluster)):
+        return
+
+    control_planes, vsphere_clusters = candidates.values()
+    summary = (
+        f"Cluster {cluster.path} has {count(len(control_planes), 'KubeadmControlPlane')} and "
+        f"{count(len(vsphere_clusters), 'VSphereCluster')}"
+        + (f"; its {' and '.join(dangling)} names none of them." if dangling else ".")
+    )
+    finding = about(cluster, ID, "blocker", summary)
+    finding.evidence = [
+        f"{field} names {referenced_name(cluster, field) or 'nothing'}; there is {listed(obj.name for obj in objects) or 'none'}."
+        for field, objects in candidates.items()
+    ]
+    finding.next_steps = list(_causes(cluster))
+    try:
+        reasons = halted(cluster) + ([] if cluster.at("spec", "topology") else ["The Cluster has no spec.topology."])
+        if reasons:
+            raise Refusal(" ".join(reasons))
+        _plan(finding, establish(snapshot, cluster, control_planes, vsphere_clusters))
+    except Refusal as refusal:
+        finding.summary += " It is not safe to mend."
+        finding.evidence.append(str(refusal))
+        finding.leave_to_a_person("Delete nothing by hand. Settle the points in the evidence, then run again.")
+    except Unknown as unknown:
+        yield unknown
+    if finding.steps or dangling:
+        finding.rests_on_absence = (*REFERENCES.values(), *(gates.DEPENDENT_KINDS if finding.steps else ()))
+    yield finding
+
+
+def _candidates(snapshot: Snapshot, cluster: Obj, field: str) -> list[Obj]:
+    kind = REFERENCES[field]
+    referenced = snapshot.find(kind, cluster.namespace, referenced_name(cluster, field))
+    found = {*snapshot.of_cluster(kind, cluster), *([referenced] if referenced else [])}
+    return sorted(found, key=lambda obj: obj.name)
+
+
+def _plan(finding: Finding, situation: Situation) -> None:
+    control_plane, infrastructure = situation.pairs
+    finding.evidence += [
+        f"The original is {control_plane.original}: it controls all {count(len(situation.machines), 'control plane Machine')}.",
+        f"The original is {infrastructure.original}: it owns {situation.balancer}.",
+    ]
+    if reasons := list(gates.against_any_change(situation)):
+        raise Refusal(" ".join(reasons))
+    obstacles = list(dict.fromkeys(gates.against_deletion(situation)))
+    changes, tied_to = differences(situation)
+    wrong = control_plane.wrong or infrastructure.wrong
+    finding.next_steps += _leftovers(situation)
+
+    finding.steps = [*procedure.repoint(situation), *(() if obstacles else procedure.remove_duplicates(situation))]
+    if obstacles:
+        finding.summary += " The duplicates are not safe to delete."
+        finding.evidence += obstacles
+        finding.next_steps.insert(
+            0, "Do not delete the duplicates by hand. Settle the points in the evidence, then run again."
+        )
+    if not finding.writes:
+        finding.steps = []
+        if held := [still_terminating(duplicate) for duplicate in situation.duplicates if duplicate.terminating]:
+            finding.evidence += held
+            finding.next_steps.insert(0, NEVER_STRIP)
+        return
+
+    deletes = any(write.verb == "delete" for write in finding.writes) or not wrong
+    finding.undo = (
+        Undo(False, "A deleted duplicate is never created again, and the references cannot go back to it.")
+        if deletes
+        else Undo(bool(situation.duplicates), "Restore points the references back, as long as the duplicates exist.")
+    )
+    finding.must_survive = [
+        situation.balancer,
+        control_plane.original,
+        infrastructure.original,
+        *(situation.secrets or ()),
+    ]
+    if changes:
+        finding.summary += " Pointing it back would resize or roll the real control plane."
+        finding.evidence += changes
+        finding.at_stake = [tied_to, changes]
+        finding.next_steps.insert(0, "If that is not intended, correct spec.topology first: no consent is then needed.")
+    else:
+        finding.must_survive += [machine for machine in situation.machines if _at_rest(machine, control_plane.original)]
+    if situation.secrets is None:
+        names = listed(f"{situation.cluster.name}-{suffix}" for suffix in SECRET_SUFFIXES)
+        finding.unchecked = [
+            f"Who owns the Secrets {names}: this needs get on secrets in {situation.cluster.namespace}."
+        ]
+
+
+def _at_rest(machine: Obj, control_plane: Obj) -> bool:
+    """A rollout that is already due may replace a Machine while we work."""
+    return not machine.terminating and machine.at("spec", "version") == control_plane.at("spec", "version")
+
+
+def _causes(cluster: Obj) -> Iterator[str]:
+    yield CAUSE
+    if any(field in cluster.annotations.get(LAST_APPLIED, "") for field in REFERENCES):
+        yield "The last kubectl apply listed the references, so applying a file without them removes them again."
+    managers = sorted({str(entry.get("manager")) for entry in cluster.meta.get("managedFields") or ()})
+    if gitops := list(filter(GITOPS_MANAGER.search, managers)):
+        yield f"{listed(gitops)} also writes this Cluster. Make sure that it patches, and leaves both references alone."
+
+
+def _leftovers(situation: Situation) -> Iterator[str]:
+    in_use = templates_of(situation.control_plane.original)
+    removable = procedure.removable_health_checks(situation)
+    for duplicate in situation.control_plane.duplicates:
+        for kind, name in templates_of(duplicate):
+            if (kind, name) not in in_use:
+                yield f"The duplicate's {kind.name} {name} is harmless, and stays."
+        health_check = procedure.health_check_of(situation, duplicate)
+        if health_check and health_check not in removable:
+            yield f"The duplicate's {health_check} stays. Delete it once the original has a check of its own."
+    if situation.infrastructure.duplicates:
+        yield "Afterwards, see that the guest's CSI and cloud provider still work: their accounts may have moved."
+
+
+CHECK = Check(ID, for_each_cluster(_judge_cluster), (kinds.CLUSTER, kinds.CONTROL_PLANE, kinds.VSPHERE_CLUSTER))

@@ -1,0 +1,146 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Reasons not to touch a cluster with duplicates, and reasons not to delete them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._model import kinds
+from ..._model.fields import (
+    infrastructure_ready,
+    templates_of,
+    version_numbers,
+    vm_networks,
+    vsphere_cluster_ready,
+)
+from ..._model.objects import Obj
+from ..._text import listed
+from ..base import halted
+from .originals import NETWORK_KINDS, network_names, networks_of
+from .situation import PAUSED_BY_US, Situation, referenced_name
+
+TOPOLOGY_OWNED = "topology.cluster.x-k8s.io/owned"
+# Searched for objects that the garbage collector would take along with a duplicate.
+DEPENDENT_KINDS = (
+    kinds.CONTROL_PLANE, kinds.VSPHERE_CLUSTER, kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET, kinds.MACHINE,
+    kinds.HEALTH_CHECK, kinds.VSPHERE_MACHINE, kinds.MACHINE_TEMPLATE, kinds.BOOTSTRAP_CONFIG,
+    kinds.BOOTSTRAP_TEMPLATE, kinds.PROVIDER_ACCOUNT, kinds.VM, kinds.LOAD_BALANCER, kinds.RESOURCE_POLICY,
+    *NETWORK_KINDS, kinds.SUBNET, kinds.CONFIG_MAP, kinds.SERVICE, kinds.VOLUME_CLAIM,
+)  # fmt: skip
+
+
+def against_any_change(situation: Situation) -> Iterator[str]:
+    snapshot, cluster = situation.snapshot, situation.cluster
+    control_plane, vsphere_cluster = situation.control_plane.original, situation.infrastructure.original
+    yield from halted(control_plane, vsphere_cluster)
+    for pair in situation.pairs:
+        if pair.referenced is None:
+            yield f"The Cluster has no {pair.field}. The topology controller is about to fill it."
+    if not infrastructure_ready(cluster) and not (
+        situation.infrastructure.wrong and vsphere_cluster_ready(vsphere_cluster)
+    ):
+        yield "The Cluster's infrastructure is not ready."
+
+    needs_label = [control_plane, vsphere_cluster]
+    for kind, name in templates_of(control_plane):
+        template = snapshot.find(kind, cluster.namespace, name)
+        if template is None or template.terminating:
+            yield f"The original's {kind.name} {name} is missing."
+        else:
+            needs_label.append(template)
+    for obj in needs_label:
+        if TOPOLOGY_OWNED not in obj.labels:
+            yield f"{obj} lacks the label {TOPOLOGY_OWNED}."
+
+    if situation.control_plane.wrong:
+        yield from _version_gap(cluster.at("spec", "topology", "version"), control_plane.at("spec", "version"))
+    yield from _vms_on_duplicate_networks(situation)
+
+
+def _version_gap(wanted: str, running: str) -> Iterator[str]:
+    to, now = version_numbers(wanted), version_numbers(running)
+    if not to or not now or to < now or to[:2] > (now[0], now[1] + 1):
+        yield f"The topology asks for {wanted}, which the original at {running} cannot go to in one step."
+
+
+def _vms_on_duplicate_networks(situation: Situation) -> Iterator[str]:
+    snapshot, infrastructure = situation.snapshot, situation.infrastructure
+    names = {network.name for duplicate in infrastructure.duplicates for network in networks_of(snapshot, duplicate)}
+    for name in {infrastructure.referenced, *(duplicate.name for duplicate in infrastructure.duplicates)}:
+        if name and name != infrastructure.original.name:
+            names |= network_names(name)
+    for vm in snapshot.within(kinds.VM, situation.cluster.namespace):
+        if used := sorted(names.intersection(name for _kind, name in vm_networks(vm))):
+            yield f"{vm} is on the duplicate's network {listed(used)}. Replace that node first."
+
+
+def against_deletion(situation: Situation) -> Iterator[str]:
+    snapshot, cluster = situation.snapshot, situation.cluster
+    if not infrastructure_ready(cluster):
+        # In this state a control plane sees no Machines, and nothing protects the original's.
+        yield "The Cluster does not report its infrastructure as ready."
+    for pair in situation.pairs:
+        for duplicate in pair.duplicates:
+            if not duplicate.owned_by(cluster):
+                yield f"{duplicate} has no owner reference to this Cluster."
+            if duplicate.paused and PAUSED_BY_US not in duplicate.annotations:
+                yield f"Someone else paused {duplicate}, which would then stay terminating."
+            for other in snapshot.within(kinds.CLUSTER, cluster.namespace):
+                claims = referenced_name(other, pair.field) == duplicate.name or other.name in duplicate.cluster_names
+                if claims and other.name != cluster.name:
+                    yield f"{duplicate} also belongs to {other}."
+            yield from _dependents(situation, duplicate, pair.original, {duplicate.uid})
+    yield from _ports_on_duplicate_networks(situation)
+
+
+def _dependents(situation: Situation, owner: Obj, original: Obj, seen: set[str]) -> Iterator[str]:
+    snapshot = situation.snapshot
+    found = [secret for secret in situation.secrets or () if secret.points_at(owner)]
+    found += [obj for kind in DEPENDENT_KINDS for obj in snapshot.pointing_at(kind, owner)]
+    if owner.kind == kinds.VSPHERE_CLUSTER:
+        found += _accounts_of(situation, owner)
+    for obj in dict.fromkeys(found):
+        shared = obj.kind in (kinds.LOAD_BALANCER, kinds.RESOURCE_POLICY) and obj.owned_by(original)
+        if shared or obj.uid in seen:
+            continue
+        if obj.kind == kinds.PROVIDER_ACCOUNT and not _has_counterpart(situation, obj, owner):
+            yield f"{obj} belongs to {owner} and has no counterpart on the original."
+        elif _may_go(obj, owner):
+            yield from _dependents(situation, obj, original, seen | {obj.uid})
+        else:
+            yield f"{owner} owns {obj}."
+
+
+def _may_go(obj: Obj, owner: Obj) -> bool:
+    if owner.kind != kinds.VSPHERE_CLUSTER:
+        return False
+    return obj.kind == kinds.PROVIDER_ACCOUNT or (obj.kind in NETWORK_KINDS and obj.name in network_names(owner.name))
+
+
+def _accounts_of(situation: Situation, vsphere_cluster: Obj) -> list[Obj]:
+    accounts = situation.snapshot.within(kinds.PROVIDER_ACCOUNT, vsphere_cluster.namespace)
+    return [account for account in accounts if account.at("spec", "ref", "name") == vsphere_cluster.name]
+
+
+def _has_counterpart(situation: Situation, account: Obj, duplicate: Obj) -> bool:
+    target = "spec.[targetNamespace, targetSecretName]"
+    return any(
+        other.search(target) == account.search(target) and not other.terminating and not other.points_at(duplicate)
+        for other in _accounts_of(situation, situation.infrastructure.original)
+    )
+
+
+def _ports_on_duplicate_networks(situation: Situation) -> Iterator[str]:
+    """A pod or a VM that is still being made can hold a port before any VM shows it."""
+    snapshot = situation.snapshot
+    ports = {
+        kinds.VIRTUAL_NETWORK: (kinds.VIRTUAL_INTERFACE, "virtualNetwork"),
+        kinds.SUBNET_SET: (kinds.SUBNET_PORT, "subnetSet"),
+    }
+    for duplicate in situation.infrastructure.duplicates:
+        for network in networks_of(snapshot, duplicate):
+            kind, field = ports[network.kind]
+            for port in snapshot.within(kind, network.namespace):
+                if port.at("spec", field) == network.name:
+                    yield f"{port} is on {network}, which would go with {duplicate}."

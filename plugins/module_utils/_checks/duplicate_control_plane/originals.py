@@ -1,0 +1,95 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Tells the original control plane and VSphereCluster by what they own. Age and names prove nothing."""
+
+from __future__ import annotations
+
+from ..._errors import Refusal
+from ..._model import kinds
+from ..._model.fields import CONTROL_PLANE_LABEL, vm_belongs_to, vm_networks
+from ..._model.objects import Obj
+from ..._model.snapshot import Snapshot
+from ..._text import listed
+
+NETWORK_KINDS = (kinds.VIRTUAL_NETWORK, kinds.SUBNET_SET)
+
+
+def control_plane_machines(snapshot: Snapshot, cluster: Obj) -> list[Obj]:
+    return [machine for machine in snapshot.of_cluster(kinds.MACHINE, cluster) if CONTROL_PLANE_LABEL in machine.labels]
+
+
+def original_control_plane(candidates: list[Obj], machines: list[Obj]) -> Obj:
+    if not any(machine.at("status", "nodeRef") for machine in machines):
+        raise Refusal("No control plane Machine has a node, so nothing shows which control plane is the original.")
+    for candidate in candidates:
+        if all(machine.controlled_by(candidate) for machine in machines):
+            return candidate
+    owners = (f"{machine.name}: {_controller_text(machine, candidates)}" for machine in machines)
+    raise Refusal(f"No single KubeadmControlPlane controls every control plane Machine ({listed(owners)}).")
+
+
+def _controller_text(machine: Obj, candidates: list[Obj]) -> str:
+    if machine.controller is None:
+        return "no owner"
+    known = any(machine.controlled_by(candidate) for candidate in candidates)
+    return f"{machine.controller.get('name')}{'' if known else ' with a UID that does not match'}"
+
+
+def load_balancer(snapshot: Snapshot, cluster: Obj) -> Obj:
+    host = cluster.at("spec", "controlPlaneEndpoint", "host")
+    if not host:
+        raise Refusal("The Cluster has no control plane endpoint.")
+    serving = [
+        service
+        for service in snapshot.within(kinds.LOAD_BALANCER, cluster.namespace)
+        if host in (service.search("status.loadBalancer.ingress[].[ip, hostname][]") or ())
+    ]
+    if len(serving) != 1 or serving[0].terminating:
+        raise Refusal(f"No single live VirtualMachineService has the Cluster's endpoint {host}.")
+    return serving[0]
+
+
+def original_vsphere_cluster(
+    snapshot: Snapshot, cluster: Obj, candidates: list[Obj], balancer: Obj, machines: list[Obj]
+) -> Obj:
+    owners = [candidate for candidate in candidates if balancer.owned_by(candidate)]
+    if not owners:
+        raise Refusal(f"No VSphereCluster of this cluster owns {balancer}.")
+    for network in _control_plane_networks(snapshot, cluster, candidates, machines):
+        owners = [owner for owner in owners if network.owned_by(owner)]
+        if not owners:
+            raise Refusal(f"The owner of {balancer} does not own {network}, which the control plane uses.")
+    if len(owners) > 1:
+        raise Refusal(f"{listed(owners)} all own {balancer}, so the original is ambiguous.")
+    endpoints = [obj.at("spec", "controlPlaneEndpoint", "host") for obj in (cluster, owners[0])]
+    if endpoints[0] != endpoints[1]:
+        raise Refusal(
+            f"The Cluster's endpoint is {endpoints[0]}, but that of {owners[0]} is {endpoints[1] or 'empty'}."
+        )
+    return owners[0]
+
+
+def _control_plane_networks(snapshot: Snapshot, cluster: Obj, candidates: list[Obj], machines: list[Obj]) -> list[Obj]:
+    """Empty on a distributed switch, or on a network that the namespace provides."""
+    owned = [network for candidate in candidates for network in networks_of(snapshot, candidate)]
+    if not owned:
+        return []
+    vms = [vm for vm in snapshot.within(kinds.VM, cluster.namespace) if any(vm_belongs_to(vm, m) for m in machines)]
+    used = {name for vm in vms for _kind, name in vm_networks(vm)}
+    networks = [network for network in owned if network.name in used]
+    if not networks:
+        raise Refusal(f"No control plane VM is seen on {listed(owned)}, so the networks do not confirm an original.")
+    return networks
+
+
+def network_names(vsphere_cluster: str) -> set[str]:
+    return {f"{vsphere_cluster}-vnet", vsphere_cluster}
+
+
+def networks_of(snapshot: Snapshot, vsphere_cluster: Obj) -> list[Obj]:
+    return [
+        network
+        for kind in NETWORK_KINDS
+        for network in snapshot.within(kind, vsphere_cluster.namespace)
+        if network.points_at(vsphere_cluster) or network.name in network_names(vsphere_cluster.name)
+    ]

@@ -1,0 +1,111 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The writes and waits that mend a cluster with duplicates. Any prefix of them is a safe place to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._errors import Refusal
+from ..._model import kinds
+from ..._model.objects import PAUSED, Obj
+from ..._model.snapshot import Snapshot
+from ..._model.steps import Change, Step, Wait, Write, annotation, until_gone
+from ..._text import listed
+from .situation import PAUSED_BY_US, Situation, read_secrets, referenced_name
+
+
+def repoint(situation: Situation) -> Iterator[Step]:
+    wrong = [pair for pair in situation.pairs if pair.wrong]
+    if wrong:
+        changes = tuple(Change(("spec", pair.field, "name"), pair.original.name) for pair in wrong)
+        originals = " and ".join(f"{pair.original.kind.name} {pair.original.name}" for pair in wrong)
+        yield Write("patch", situation.cluster, f"Point {situation.cluster} back at {originals}", changes)
+    yield _until_references_hold(situation)
+
+
+def remove_duplicates(situation: Situation) -> Iterator[Step]:
+    control_planes = situation.control_plane.duplicates
+    live = [duplicate for duplicate in control_planes if not duplicate.terminating]
+    for duplicate in live:
+        if not duplicate.paused:
+            yield _mark(duplicate, f"Pause {duplicate}, so that it takes nothing over", "true")
+    if live:
+        yield _until_secrets_are_free(situation, live)
+    for health_check in removable_health_checks(situation):
+        yield Write(
+            "delete", health_check, f"Delete the duplicate's {health_check}", propagation="Background", dependent=True
+        )
+    for duplicate in control_planes:
+        if not duplicate.terminating:
+            yield Write(
+                "delete",
+                duplicate,
+                f"Delete {duplicate}, sparing all that it owns",
+                propagation="Orphan",
+                dependent=True,
+            )
+        if not duplicate.terminating or PAUSED_BY_US in duplicate.annotations:
+            yield _mark(duplicate, f"Resume {duplicate}, so that its finalizer runs", None)
+        yield until_gone(duplicate)
+    for duplicate in situation.infrastructure.duplicates:
+        if not duplicate.terminating:
+            yield Write(
+                "delete",
+                duplicate,
+                f"Delete {duplicate} with its unused network",
+                propagation="Background",
+                dependent=True,
+            )
+        yield until_gone(duplicate)
+
+
+def health_check_of(situation: Situation, control_plane: Obj) -> Obj | None:
+    found = situation.snapshot.find(kinds.HEALTH_CHECK, control_plane.namespace, control_plane.name)
+    return found if found and found.owned_by(situation.cluster) and not found.terminating else None
+
+
+def removable_health_checks(situation: Situation) -> list[Obj]:
+    """A duplicate's check goes on judging the real Machines. It may go once the original has its own."""
+    if health_check_of(situation, situation.control_plane.original) is None:
+        return []
+    return [
+        found for duplicate in situation.control_plane.duplicates if (found := health_check_of(situation, duplicate))
+    ]
+
+
+def _mark(duplicate: Obj, description: str, value: str | None) -> Write:
+    changes = (Change(annotation(PAUSED), value), Change(annotation(PAUSED_BY_US), value))
+    return Write("patch", duplicate, description, changes, dependent=value is None)
+
+
+def _until_references_hold(situation: Situation) -> Wait:
+    known = situation.cluster
+
+    def pending(snapshot: Snapshot) -> str | None:
+        cluster = snapshot.get(kinds.CLUSTER, known.namespace, known.name)
+        if cluster is None or cluster.uid != known.uid:
+            raise Refusal(f"{known} was deleted during the fix.")
+        for pair in situation.pairs:
+            if (name := referenced_name(cluster, pair.field)) != pair.original.name:
+                raise Refusal(f"Something set {pair.field} to {name} again. Stop whatever applies this Cluster.")
+        observed = cluster.at("status", "observedGeneration")
+        if observed is not None and observed < cluster.meta["generation"]:
+            return "Cluster API has not seen the change."
+        reconciled = cluster.condition("TopologyReconciled")
+        failing = reconciled.get("reason") == "ReconcileFailed" or reconciled.get("severity") == "Error"
+        return cluster.quote(reconciled) if failing and reconciled.get("status") != "True" else None
+
+    return Wait(known, f"Wait until the references of {known} hold and its topology reconciles", pending, settle=True)
+
+
+def _until_secrets_are_free(situation: Situation, duplicates: list[Obj]) -> Wait:
+    def pending(snapshot: Snapshot) -> str | None:
+        secrets = read_secrets(snapshot, situation.cluster)
+        if secrets is None:
+            raise Refusal("The metadata of the cluster's Secrets can no longer be read.")
+        taken = [secret for secret in secrets if any(map(secret.points_at, duplicates))]
+        return f"A duplicate owns {listed(taken)}." if taken else None
+
+    description = "Wait until no duplicate owns one of the cluster's five Secrets"
+    return Wait(situation.cluster, description, pending, on_timeout="manual", settle=True)

@@ -1,0 +1,96 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Everything known about one cluster's originals and duplicates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._errors import Refusal, Unknown
+from ..._model import kinds
+from ..._model.objects import OUR_PREFIX, Obj
+from ..._model.snapshot import Snapshot
+from . import originals
+
+PAUSED_BY_US = OUR_PREFIX + "paused"
+SECRET_SUFFIXES = ("ca", "etcd", "sa", "proxy", "kubeconfig")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The objects of one kind that claim the cluster, and the name in the Cluster's reference."""
+
+    field: str
+    referenced: str | None
+    original: Obj
+    duplicates: list[Obj]
+
+    @property
+    def wrong(self) -> bool:
+        return self.referenced != self.original.name
+
+
+@dataclass(frozen=True)
+class Situation:
+    snapshot: Snapshot
+    cluster: Obj
+    control_plane: Pair
+    infrastructure: Pair
+    machines: list[Obj]
+    balancer: Obj
+    # None where this user may not read their metadata.
+    secrets: list[Obj] | None
+
+    @property
+    def pairs(self) -> tuple[Pair, Pair]:
+        return self.control_plane, self.infrastructure
+
+    @property
+    def duplicates(self) -> list[Obj]:
+        return self.control_plane.duplicates + self.infrastructure.duplicates
+
+
+def referenced_name(cluster: Obj, field: str) -> str | None:
+    name: str | None = cluster.at("spec", field, "name")
+    return name
+
+
+def establish(snapshot: Snapshot, cluster: Obj, control_planes: list[Obj], vsphere_clusters: list[Obj]) -> Situation:
+    """Raises Refusal where the evidence is missing or conflicts."""
+
+    def pair(field: str, original: Obj, candidates: list[Obj]) -> Pair:
+        return Pair(
+            field, referenced_name(cluster, field), original, [obj for obj in candidates if obj is not original]
+        )
+
+    machines = originals.control_plane_machines(snapshot, cluster)
+    control_plane = originals.original_control_plane(control_planes, machines)
+    balancer = originals.load_balancer(snapshot, cluster)
+    vsphere_cluster = originals.original_vsphere_cluster(snapshot, cluster, vsphere_clusters, balancer, machines)
+    return Situation(
+        snapshot,
+        cluster,
+        pair("controlPlaneRef", control_plane, control_planes),
+        pair("infrastructureRef", vsphere_cluster, vsphere_clusters),
+        machines,
+        balancer,
+        read_secrets(snapshot, cluster),
+    )
+
+
+def read_secrets(snapshot: Snapshot, cluster: Obj) -> list[Obj] | None:
+    secrets = []
+    for suffix in SECRET_SUFFIXES:
+        name = f"{cluster.name}-{suffix}"
+        try:
+            secret = snapshot.get(kinds.SECRET, cluster.namespace, name)
+        except Unknown as unknown:
+            if unknown.forbidden:
+                return None
+            raise
+        if secret is None or secret.terminating:
+            raise Refusal(
+                f"Secret {name} is {'terminating' if secret else 'missing'}. A new one would not match the nodes."
+            )
+        secrets.append(secret)
+    return secrets

@@ -1,0 +1,91 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""How many nodes a cluster has at the peak of an upgrade."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..._model.fields import rollout_strategy, topology_pools
+from ..._model.objects import Json, Obj
+from ..._model.snapshot import Snapshot
+from ..._text import count
+from ..progress import Group, Nodes, nodes_of
+
+CONCURRENCY = "topology.cluster.x-k8s.io/upgrade-concurrency"
+
+
+@dataclass(frozen=True)
+class Demand:
+    control_plane: int
+    workers: int
+    control_plane_surge: int
+    worker_surge: int
+    machines_now: int
+
+    @property
+    def nodes(self) -> int:
+        return self.control_plane + self.workers
+
+    @property
+    def surge(self) -> int:
+        """The control plane rolls first and alone."""
+        return max(self.control_plane_surge, self.worker_surge)
+
+    @property
+    def peak(self) -> int:
+        # Machines that are being deleted still hold addresses, and count against the surge.
+        return max(self.nodes + self.surge, self.machines_now)
+
+    def describe(self) -> str:
+        total = f"{self.control_plane} control plane + {count(self.workers, 'worker')} + {self.surge} surge = {self.nodes + self.surge}"
+        return total + (f", and {self.machines_now} Machines exist now" if self.peak > self.nodes + self.surge else "")
+
+
+def demand_of(snapshot: Snapshot, cluster: Obj) -> Demand:
+    nodes = nodes_of(snapshot, cluster)
+    # A pool that waits for its turn does not show the topology's latest values yet.
+    wishes = {pool.get("name"): pool for pool in topology_pools(cluster)}
+    sizes, surges = [], []
+    for pool in nodes.pools:
+        wish = wishes.pop(pool.name, {})
+        sizes.append(max(pool.desired, wish.get("replicas") or 0))
+        surges.append(_surge(sizes[-1], rollout_strategy(wish), strategy_of(pool)))
+    for wish in wishes.values():
+        sizes.append(wish.get("replicas") or 0)
+        surges.append(_surge(sizes[-1], rollout_strategy(wish)))
+
+    concurrency = cluster.annotations.get(CONCURRENCY, "1").strip()
+    at_once = max(1, int(concurrency)) if concurrency.isdecimal() else 1
+    strays = len(nodes.machines) - sum(len(group.machines) for group in nodes.groups)
+    leaders = max(nodes.control_plane.desired, cluster.at("spec", "topology", "controlPlane", "replicas") or 0)
+    return Demand(
+        control_plane=leaders,
+        workers=sum(sizes) + strays,
+        control_plane_surge=0
+        if _control_plane_is_through(nodes)
+        else _surge(leaders, strategy_of(nodes.control_plane)),
+        worker_surge=sum(sorted(surges, reverse=True)[:at_once]),
+        machines_now=len(nodes.machines),
+    )
+
+
+def strategy_of(group: Group) -> Json:
+    return rollout_strategy(group.holder.raw["spec"]) if group.holder else {}
+
+
+def _control_plane_is_through(nodes: Nodes) -> bool:
+    return nodes.control_plane.settled and any(pool.outdated for pool in nodes.pools)
+
+
+def _surge(replicas: int, *strategies: Json) -> int:
+    """The first strategy to say something decides."""
+    if next((strategy["type"] for strategy in strategies if strategy.get("type")), None) == "OnDelete":
+        return 0
+    values = [(strategy.get("rollingUpdate") or {}).get("maxSurge") for strategy in strategies]
+    surge: Any = next((value for value in values if value is not None), 1)
+    if str(surge).endswith("%"):
+        surge = math.ceil(int(surge[:-1]) * replicas / 100)
+    return min(int(surge), replicas)

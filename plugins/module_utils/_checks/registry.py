@@ -1,0 +1,51 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""All checks, in the order of the report: likely causes before what they cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._errors import Refusal
+from .._text import did_you_mean
+from . import known_errors, stale_machinesets, stuck_upgrade, supervisor_controllers, vmop_nameservers
+from .base import Check
+from .duplicate_control_plane import check as duplicate_control_plane
+from .ip_capacity import check as ip_capacity
+from .orphan_addons import check as orphan_addons
+from .rules.builtin import RULES
+from .rules.engine import check_for
+from .rules.schema import Rule, parse_rule
+
+FIXES = {
+    check.id: check
+    for check in (
+        vmop_nameservers.CHECK,
+        duplicate_control_plane.CHECK,
+        orphan_addons.CHECK,
+        stale_machinesets.CHECK,
+        ip_capacity.CHECK,
+    )
+}
+
+
+def all_checks(site_rules: Iterable[Rule] = ()) -> dict[str, Check]:
+    builtin = [check_for(parse_rule(entry, f"The built-in rule {entry['id']}")) for entry in RULES]
+    checks = {
+        check.id: check
+        for check in (*FIXES.values(), supervisor_controllers.CHECK, *builtin, stuck_upgrade.CHECK, known_errors.CHECK)
+    }
+    for rule in site_rules:
+        if rule.id in checks or rule.id == "restore":
+            raise Refusal(f"{rule.origin}: the id {rule.id} is already taken.")
+        checks[rule.id] = check_for(rule)
+    return checks
+
+
+def select(checks: dict[str, Check], names: tuple[str, ...]) -> list[Check]:
+    for name in names:
+        if name not in checks:
+            raise Refusal(
+                f"vks_checks: there is no check {name!r}.{did_you_mean(name, checks)} The checks are: {', '.join(checks)}."
+            )
+    return [check for check in checks.values() if not names or check.id in names]

@@ -1,0 +1,197 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Causes of stuck upgrades that a match on fields finds, in the format of a site's own rules."""
+
+from __future__ import annotations
+
+from ..._model.objects import Json
+
+_TOPOLOGY_FAILS = {"type": "TopologyReconciled", "status": "False"}
+_PAUSED = 'spec.paused || metadata.annotations."cluster.x-k8s.io/paused" != `null`'
+_HOLDS = (
+    "spec.topology.workers.machineDeployments[?"
+    'metadata.annotations."topology.cluster.x-k8s.io/defer-upgrade" != `null` || '
+    'metadata.annotations."topology.cluster.x-k8s.io/hold-upgrade-sequence" != `null`]'
+)
+_EXPIRY = "join(' ', ['its certificates are valid until', status.certificatesExpiryDate])"
+
+RULES: list[Json] = [
+    {
+        "id": "certificates",
+        "summary": "Certificates have expired, expire within 30 days, or are not trusted",
+        "match": [
+            {
+                "kind": "Machine",
+                "when": "days_until(status.certificatesExpiryDate) <= `0`",
+                "quote": _EXPIRY,
+                "severity": "blocker",
+            },
+            {"kind": "Machine", "when": "days_until(status.certificatesExpiryDate) < `30`", "quote": _EXPIRY},
+            {"kind": "Cluster", "condition": _TOPOLOGY_FAILS | {"message": "x509"}, "severity": "blocker"},
+        ],
+        "next_steps": [
+            "For a Machine: roll the control plane before that date, or renew the certificates on the node after it.",
+            "For an x509 error from the runtime extension: VKS 3.4.1, 3.4.2 and 3.5.0 have that fault, and 3.5.1 fixes it.",
+        ],
+    },
+    {
+        "id": "upgrade_held",
+        "summary": "Someone has paused the cluster or holds its upgrade back",
+        "match": [
+            {"kind": "Cluster", "when": _PAUSED, "quote": "'it is paused'", "stalls": True},
+            {
+                "kind": "Cluster",
+                "when": _HOLDS,
+                "quote": f"join(' ', ['an annotation holds the pools', join(', ', {_HOLDS}.name)])",
+                "stalls": True,
+            },
+            {"kind": "MachineDeployment", "when": _PAUSED, "quote": "'it is paused'", "stalls": True},
+            {
+                "kind": "KubeadmControlPlane",
+                "when": f'({_PAUSED}) && !(metadata.annotations."vks.remediation/paused")',
+                "quote": "'it is paused'",
+                "stalls": True,
+            },
+        ],
+        "next_steps": [
+            "Ask whoever set it before you lift it. A cluster that was shut down is paused so that its nodes are not replaced."
+        ],
+    },
+    {
+        "id": "system_checks",
+        "summary": "A VKS system check fails, so an upgrade is refused",
+        "severity": "blocker",
+        "match": {"kind": "Cluster", "condition": {"type": "SystemChecksSucceeded", "status": "False"}},
+        "next_steps": [
+            "Mend what the message names in the guest, such as a disruption budget or a webhook, and do not skip the check.",
+            "Then run again: the condition shows one failure at a time.",
+        ],
+    },
+    {
+        "id": "vm_class_or_image",
+        "summary": "A VM class or node image is not available",
+        "match": [
+            {
+                "kind": "VirtualMachine",
+                "condition": {"type": ["VirtualMachineClassReady", "VirtualMachineImageReady"], "status": "False"},
+                "in_cluster": True,
+                "stalls": True,
+            },
+            {
+                "kind": "Cluster",
+                "condition": _TOPOLOGY_FAILS
+                | {"message": ["VirtualMachineClass", "VM class", "VirtualMachineImage", "OSImage", "content library"]},
+                "stalls": True,
+            },
+        ],
+        "next_steps": [
+            "Add the VM class to the namespace, or sync the content library. An image that two libraries hold fails too."
+        ],
+    },
+    {
+        "id": "quota_or_placement",
+        "summary": "There is no quota, storage or host for a new node",
+        "match": [
+            {
+                "kind": "VirtualMachine",
+                "condition": {
+                    "type": ["VirtualMachineStorageReady", "VirtualMachineConditionPlacementReady"],
+                    "status": "False",
+                },
+                "in_cluster": True,
+                "stalls": True,
+            },
+            {"kind": "Machine", "condition": {"status": "False", "message": "quota"}, "stalls": True},
+        ],
+        "next_steps": [
+            "Raise the namespace's quota by one node, see that it has the storage policy, and check the hosts' headroom in vCenter."
+        ],
+    },
+    {
+        "id": "control_plane_health",
+        "summary": "etcd or the control plane is unhealthy",
+        "symptom_of": ["duplicate_control_plane", "certificates", "vmop_nameservers"],
+        "match": {
+            "kind": "KubeadmControlPlane",
+            "condition": {
+                "type": ["EtcdClusterHealthy", "ControlPlaneComponentsHealthy"],
+                "status": ["False", "Unknown"],
+            },
+            "lasting": True,
+            "stalls": True,
+        },
+        "next_steps": [
+            "On a control plane node, compare etcd's members with the Machines and read the pods' logs. Delete no Machine before that."
+        ],
+    },
+    {
+        "id": "addons_not_reconciled",
+        "summary": "An add-on does not reconcile",
+        "symptom_of": ["orphan_addons"],
+        "match": {
+            "kind": "Cluster",
+            "condition": {"type": "AddonsReconciled", "status": ["False", "Unknown"]},
+            "lasting": True,
+            "stalls": True,
+        },
+        "next_steps": [
+            "List the ClusterAddons in the cluster's namespace, and read the conditions of the one that is not ready."
+        ],
+    },
+    {
+        "id": "lifecycle_hook",
+        "summary": "A lifecycle hook holds the upgrade",
+        "symptom_of": ["orphan_addons", "addons_not_reconciled"],
+        "match": [
+            {
+                "kind": "Cluster",
+                "condition": _TOPOLOGY_FAILS | {"reason": "LifecycleHookBlocking"},
+                "lasting": True,
+                "stalls": True,
+            },
+            {
+                "kind": "Cluster",
+                "condition": _TOPOLOGY_FAILS | {"message": "AfterControlPlaneUpgrade"},
+                "lasting": True,
+                "stalls": True,
+            },
+        ],
+        "next_steps": ["Read the runtime extension's log in the svc-tkg namespace: it says what the hook waits for."],
+    },
+    {
+        "id": "drain_blocked",
+        "summary": "A node does not drain, most often because of a disruption budget",
+        "symptom_of": ["ip_capacity"],
+        "match": [
+            {
+                "kind": "Machine",
+                "condition": {"type": "Deleting", "status": "True", "reason": "DrainingNode"},
+                "lasting": True,
+                "stalls": True,
+            },
+            {
+                "kind": "Machine",
+                "condition": {"type": "DrainingSucceeded", "status": "False"},
+                "lasting": True,
+                "stalls": True,
+            },
+        ],
+        "next_steps": [
+            "In the guest, find the PodDisruptionBudget that allows no disruption, and scale its workload up or relax it.",
+            "Do not delete the node or its VM.",
+        ],
+    },
+    {
+        "id": "volume_detach",
+        "summary": "A volume does not detach from a node that is being deleted",
+        "match": {
+            "kind": "Machine",
+            "condition": {"reason": "WaitingForVolumeDetach"},
+            "lasting": True,
+            "stalls": True,
+        },
+        "next_steps": [
+            "In the guest, list the node's VolumeAttachments and read the CSI controller's log. Do not delete the VM."
+        ],
+    },
+]

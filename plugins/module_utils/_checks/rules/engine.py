@@ -1,0 +1,112 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Makes a check of a rule. All that a rule matches in one cluster is one finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..._errors import Unknown
+from ..._model import kinds
+from ..._model.findings import SEVERITIES, Finding
+from ..._model.objects import Json, Obj
+from ..._model.settings import Settings
+from ..._model.snapshot import Snapshot
+from ..._text import listed, one_line, parse_time
+from ..base import Check
+from ..progress import has_lasted, progress_of
+from .schema import Match, Rule, search_options
+
+MOST_QUOTES = 10
+
+
+@dataclass(frozen=True)
+class _Hit:
+    obj: Obj
+    match: Match
+    condition: Json
+    quote: str
+
+
+def check_for(rule: Rule) -> Check:
+    needed = tuple(dict.fromkeys(match.kind for match in rule.matches))
+    return Check(
+        rule.id,
+        partial(_judge, rule),
+        needed,
+        applies=lambda snapshot: any(map(snapshot.serves, needed)),
+        symptom_of=rule.symptom_of,
+    )
+
+
+def _judge(rule: Rule, snapshot: Snapshot, settings: Settings) -> Iterator[Finding | Unknown]:
+    hits: dict[tuple[str, str | None, str], list[_Hit]] = {}
+    options = search_options(snapshot.now)
+    for match in rule.matches:
+        try:
+            for obj in snapshot.in_view(match.kind):
+                if hit := _hit(match, obj, options):
+                    cluster = next(iter(obj.cluster_names), None)
+                    if cluster or not match.in_cluster:
+                        hits.setdefault((obj.namespace, cluster, cluster or obj.name), []).append(hit)
+        except Unknown as unknown:
+            yield unknown
+        except (TypeError, ValueError) as error:
+            yield Unknown(f"{rule.origin} cannot be evaluated on {match.kind.name} objects: {one_line(error, 300)}")
+    for (namespace, cluster, name), found in hits.items():
+        stuck = _is_stuck(snapshot, settings, namespace, cluster)
+        found = [hit for hit in found if not hit.match.lasting or stuck or _old_enough(snapshot, settings, hit)]
+        if not found:
+            continue
+        quotes = list({hit.obj: hit.quote for hit in reversed(found)}.values())[::-1]
+        names = listed(dict.fromkeys(f"{hit.obj.kind.name} {hit.obj.name}" for hit in found), 3)
+        yield Finding(
+            check=rule.id,
+            key=tuple(filter(None, (namespace, name))),
+            severity=min(
+                ("blocker" if stuck and hit.match.stalls else hit.match.severity for hit in found), key=SEVERITIES.index
+            ),
+            namespace=namespace or None,
+            cluster=cluster,
+            summary=f"{rule.summary.rstrip('.')}: {names}.",
+            evidence=quotes[:MOST_QUOTES]
+            + ([f"And {len(quotes) - MOST_QUOTES} more."] if quotes[MOST_QUOTES:] else []),
+            next_steps=list(rule.next_steps),
+        )
+
+
+def _hit(match: Match, obj: Obj, options: Any) -> _Hit | None:
+    for condition in [entry for entry in obj.conditions if _fits(entry, match.condition)] if match.condition else [{}]:
+        document = obj.raw | {"condition": condition} if condition else obj.raw
+        if match.when is None or match.when.search(document, options) not in (None, False, "", [], {}):
+            quote = obj.quote(condition) if condition else f"{obj} matches {one_line(match.when.expression)}"
+            if match.quote:
+                quote = f"{quote if condition else obj}: {one_line(match.quote.search(document, options))}"
+            return _Hit(obj, match, condition, quote)
+    return None
+
+
+def _fits(condition: Json, wanted: dict[str, tuple[str, ...]]) -> bool:
+    for field, values in wanted.items():
+        if field == "message":
+            message = str(condition.get(field, "")).lower()
+            if not any(value.lower() in message for value in values):
+                return False
+        elif condition.get(field) not in values:
+            return False
+    return True
+
+
+def _old_enough(snapshot: Snapshot, settings: Settings, hit: _Hit) -> bool:
+    return has_lasted(snapshot, settings, parse_time(hit.condition.get("lastTransitionTime")) or hit.obj.created)
+
+
+def _is_stuck(snapshot: Snapshot, settings: Settings, namespace: str, name: str | None) -> bool:
+    try:
+        cluster = snapshot.find(kinds.CLUSTER, namespace, name) if name else None
+        return cluster is not None and progress_of(snapshot, settings, cluster).state == "stuck"
+    except Unknown:
+        return False  # This only raises a severity. The check stuck_upgrade reports what could not be read.

@@ -1,0 +1,92 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Changes VM Operator's nameservers and restarts it. The fix and its undo share this."""
+
+from __future__ import annotations
+
+from .._errors import Refusal
+from .._model import kinds
+from .._model.objects import OUR_PREFIX, Obj
+from .._model.snapshot import Snapshot
+from .._model.steps import Change, Step, Wait, Write, annotation
+from .._text import stamp
+
+NAMESPACE = "vmware-system-vmop"
+CONFIG_NAME = "vmoperator-network-config"
+DEPLOYMENT_NAME = "vmware-system-vmop-controller-manager"
+NAMESERVERS = ("data", "nameservers")
+# Written with the value, and holding the restart time of that moment: the restart is due until the two differ.
+RESTART_PENDING = OUR_PREFIX + "restart-pending"
+_RESTARTED_AT = ("spec", "template", *annotation("kubectl.kubernetes.io/restartedAt"))
+
+
+def read_config(snapshot: Snapshot) -> Obj | None:
+    return snapshot.get(kinds.CONFIG_MAP, NAMESPACE, CONFIG_NAME)
+
+
+def read_deployment(snapshot: Snapshot) -> Obj | None:
+    return snapshot.get(kinds.DEPLOYMENT, NAMESPACE, DEPLOYMENT_NAME)
+
+
+def why_no_restart(deployment: Obj | None) -> str | None:
+    if deployment is None or deployment.terminating:
+        return f"Deployment {NAMESPACE}/{DEPLOYMENT_NAME} is missing, so it cannot be restarted."
+    if deployment.at("spec", "paused"):
+        return f"{deployment} is paused, so it cannot be restarted. Whoever paused it must resume it."
+    return None
+
+
+def write_steps(snapshot: Snapshot, config: Obj, deployment: Obj, value: str | None) -> list[Step]:
+    changes = (
+        Change(NAMESERVERS, value),
+        Change(annotation(RESTART_PENDING), _last_restart(deployment), timestamp=True),
+    )
+    action = "Remove nameservers" if value is None else f"Set nameservers to {value!r}"
+    return [
+        Write("patch", config, f"{action} in {config}", changes),
+        _restart(snapshot, deployment),
+        *_finish(config, deployment),
+    ]
+
+
+def resume_steps(snapshot: Snapshot, config: Obj, deployment: Obj) -> list[Step]:
+    due = config.annotations[RESTART_PENDING] == _last_restart(deployment)
+    return [*([_restart(snapshot, deployment)] if due else []), *_finish(config, deployment)]
+
+
+def _last_restart(deployment: Obj) -> str:
+    return deployment.at(*_RESTARTED_AT) or "never"
+
+
+def _restart(snapshot: Snapshot, deployment: Obj) -> Write:
+    now = Change(_RESTARTED_AT, stamp(snapshot.now, "microseconds"), timestamp=True)
+    return Write("patch", deployment, f"Restart {deployment}", (now,))
+
+
+def _finish(config: Obj, deployment: Obj) -> list[Step]:
+    done = Change(annotation(RESTART_PENDING), None)
+    return [
+        Wait(deployment, f"Wait for the rollout of {deployment}", rollout_pending),
+        Write("patch", config, f"Remove the restart marker from {config}", (done,), dependent=True),
+    ]
+
+
+def rollout_pending(snapshot: Snapshot) -> str | None:
+    """The tests of kubectl rollout status, in its order."""
+    deployment = read_deployment(snapshot)
+    if deployment is None:
+        raise Refusal(f"Deployment {NAMESPACE}/{DEPLOYMENT_NAME} disappeared during its rollout.")
+    status = deployment.raw.get("status") or {}
+    if status.get("observedGeneration", 0) < deployment.meta["generation"]:
+        return "The Deployment's controller has not seen the restart."
+    progressing = deployment.condition("Progressing")
+    if progressing.get("reason") == "ProgressDeadlineExceeded":
+        raise Refusal(deployment.quote(progressing))
+    wanted, updated = deployment.at("spec", "replicas") or 0, status.get("updatedReplicas", 0)
+    if updated < wanted:
+        return f"{updated} of {wanted} pods are new."
+    if status.get("replicas", 0) > updated:
+        return f"{status['replicas'] - updated} old pods are still there."
+    if status.get("availableReplicas", 0) < updated:
+        return f"{status.get('availableReplicas', 0)} of {updated} new pods are available."
+    return None
