@@ -1,0 +1,58 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The form of backups that are kept in Secrets on the Supervisor, where they outlive an AWX job."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import zlib
+
+from .._api.client import Client
+from .._api.discovery import Endpoint
+from .._documents import check_version
+from .._errors import ApiError, Refusal
+from .._model.objects import OUR_PREFIX, Json, dig
+from .._text import digest
+from .journal import SCHEMA_VERSION, Recorded
+
+ENDPOINT = Endpoint("", "v1", "secrets")
+RUN_LABEL = OUR_PREFIX + "run"
+TYPE = OUR_PREFIX + "backup"
+KEY = "backup.json.gz"
+
+
+def secret_for(intent: Json, raw: Json) -> Json:
+    content = gzip.compress(json.dumps(intent | {"object": raw}).encode())
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": TYPE,
+        "immutable": True,
+        "metadata": {"name": f"backup-{intent['run_id']}-{digest(intent)}", "labels": {RUN_LABEL: intent["run_id"]}},
+        "data": {KEY: base64.b64encode(content).decode()},
+    }
+
+
+def read_backups(client: Client, namespace: str, run_id: str) -> list[Recorded]:
+    """Selects by our label and type, so that no other Secret's data is asked for."""
+    query = {"labelSelector": f"{RUN_LABEL}={run_id}", "fieldSelector": f"type={TYPE}"}
+    try:
+        secrets = client.request("GET", ENDPOINT.path(namespace), query).get("items") or ()
+    except ApiError as error:
+        raise Refusal(f"Cannot read the backups of run {run_id} in {namespace}: {error}") from None
+    return sorted(map(_unpack, secrets), key=lambda recorded: str(recorded.intent["time"]))
+
+
+def _unpack(secret: Json) -> Recorded:
+    origin = f"The backup Secret {secret['metadata']['name']}"
+    try:
+        intent = json.loads(gzip.decompress(base64.b64decode(dig(secret, "data", KEY) or "")))
+    except (EOFError, OSError, ValueError, zlib.error):
+        raise Refusal(f"{origin} is damaged: it does not hold compressed JSON.") from None
+    check_version(intent, SCHEMA_VERSION, origin)
+    raw = intent.pop("object", None)
+    if not secret["metadata"]["name"].endswith(digest(intent)):
+        raise Refusal(f"{origin} is damaged: its content does not fit its name.")
+    return Recorded(intent, raw)

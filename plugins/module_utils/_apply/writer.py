@@ -1,0 +1,168 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The only code that sends a write. Under dry_run, nothing that it sends can change anything."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from .._api.discovery import Endpoint
+from .._errors import ApiError, Unknown, Unreachable
+from .._files import StorageError
+from .._model.findings import Finding
+from .._model.kinds import SECRET
+from .._model.objects import Json, Obj, slim
+from .._model.steps import Write
+from .._sources.live import LiveSource
+from . import backup_secrets
+from .journal import Journal
+from .patches import json_patch
+
+Result = Literal["done", "conflict", "denied", "forbidden", "uncertain"]
+_ACCESS_REVIEWS = Endpoint("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
+_FIELD_MANAGER = {"fieldManager": "vks.remediation"}
+
+
+@dataclass(frozen=True)
+class Backup:
+    raw: Json
+    obj: Obj
+    reference: Json
+
+    def shows(self, judged: Obj) -> bool:
+        """Whether this is the object that was judged, whatever its status has done since."""
+
+        def state(obj: Obj) -> Any:
+            version = obj.meta.get("generation") or obj.meta["resourceVersion"]
+            return obj.uid, version, obj.annotations, obj.labels, obj.owners, obj.terminating
+
+        return bool(state(self.obj) == state(judged))
+
+
+class Writer:
+    def __init__(
+        self,
+        source: LiveSource,
+        journal: Journal,
+        log: Callable[[str], None],
+        dry_run: bool,
+        backup_namespace: str | None,
+    ) -> None:
+        self.dry_run = dry_run
+        self._source = source
+        self._client = source.client
+        self._journal = journal
+        self._log = log
+        self._backup_namespace = backup_namespace
+
+    def missing_rights(self, writes: Iterable[Write]) -> list[str]:
+        needs: list[tuple[str, Endpoint, str, str]] = []
+        for write in writes:
+            target = write.target
+            name = "" if write.verb == "create" else target.name
+            needs += [(verb, self._endpoint(target), target.namespace, name) for verb in ("get", write.verb)]
+        if needs and self._backup_namespace:
+            needs.append(("create", backup_secrets.ENDPOINT, self._backup_namespace, ""))
+        missing = []
+        for verb, endpoint, namespace, name in dict.fromkeys(needs):
+            attributes = {
+                "verb": verb,
+                "group": endpoint.group,
+                "resource": endpoint.plural,
+                "namespace": namespace,
+                "name": name,
+            }
+            review = self._client.request(
+                "POST", _ACCESS_REVIEWS.path(), body={"spec": {"resourceAttributes": attributes}}
+            )
+            if not review.get("status", {}).get("allowed"):
+                missing.append(f"{verb} {f'{endpoint.plural}.{endpoint.group}'.rstrip('.')} in {namespace}")
+        return list(dict.fromkeys(missing))
+
+    def back_up(self, target: Obj) -> Backup | None:
+        """None where that object, by UID, no longer exists."""
+        assert target.kind != SECRET
+        raw = self._source.get_raw(target.kind, target.namespace, target.name)
+        if raw is None or raw["metadata"]["uid"] != target.uid:
+            return None
+        return Backup(raw, slim(target.kind, copy.deepcopy(raw), whole=True), self._journal.save_backup(raw))
+
+    def store_on_supervisor(self, finding: Finding, write: Write, backup: Backup, rehearsal: bool = False) -> None:
+        if not self._backup_namespace:
+            return
+        secret = backup_secrets.secret_for(
+            self._journal.describe(finding, replace(write, target=backup.obj)), backup.raw
+        )
+        query = _FIELD_MANAGER | ({"dryRun": "All"} if rehearsal or self.dry_run else {})
+        try:
+            self._client.request("POST", backup_secrets.ENDPOINT.path(self._backup_namespace), query, secret)
+        except (ApiError, Unreachable) as error:
+            raise StorageError(
+                f"Cannot store the backup of {write.target} in namespace {self._backup_namespace}: {error}"
+            ) from None
+        if "dryRun" not in query:
+            self._log(f"{finding.id}: stored backup Secret {self._backup_namespace}/{secret['metadata']['name']}")
+
+    def send(
+        self, finding: Finding, write: Write, backup: Backup | None, rehearsal: bool = False
+    ) -> tuple[Result, str | None]:
+        dry_run = rehearsal or self.dry_run
+        method, path, body, headers = self._request_for(write, backup)
+        query = ({} if write.verb == "delete" else _FIELD_MANAGER) | ({"dryRun": "All"} if dry_run else {})
+        if dry_run and write.verb == "delete":
+            body["dryRun"] = ["All"]  # When a delete has a body, the server ignores the query's options.
+
+        label = f"{finding.id}: {'dry run: ' if dry_run else ''}{write.description}"
+        self._log(label)
+        intent = self._journal.intend(finding, write, backup.reference if backup else None, dry_run)
+        result: Result = "done"
+        detail = None
+        try:
+            self._client.request(method, path, query, body, headers)
+        except Unreachable as error:
+            result, detail = "uncertain", str(error)
+        except ApiError as error:
+            result, detail = self._classify(error, write, backup), str(error)
+        self._journal.conclude(intent, result, detail)
+        self._log(f"{label}: {result}" + (f": {detail}" if detail else ""))
+        return result, detail
+
+    def _request_for(self, write: Write, backup: Backup | None) -> tuple[str, str, Any, Json]:
+        target, endpoint = write.target, self._endpoint(write.target)
+        if write.verb == "create":
+            saved_version = target.raw["apiVersion"].rpartition("/")[2]
+            return "POST", replace(endpoint, version=saved_version).path(target.namespace), target.raw, {}
+        assert backup is not None, "no write without a backup"
+        path = endpoint.path(target.namespace, target.name)
+        if write.verb == "patch":
+            return "PATCH", path, json_patch(backup.raw, write.changes), {"Content-Type": "application/json-patch+json"}
+        preconditions = {"uid": target.uid, "resourceVersion": target.meta["resourceVersion"]}
+        return "DELETE", path, {"preconditions": preconditions, "propagationPolicy": write.propagation}, {}
+
+    def _classify(self, error: ApiError, write: Write, backup: Backup | None) -> Result:
+        if "denied the request" in str(error) or "denied request" in str(error):
+            return "denied"
+        if error.status in (404, 409, 410, 429):
+            return "conflict"
+        if error.status >= 500:
+            return "uncertain"
+        if error.status == 403:
+            return "forbidden"
+        # A failed JSON Patch test and a failed validation share one status.
+        if backup and write.verb == "patch":
+            try:
+                now = self._source.get(write.target.kind, write.target.namespace, write.target.name)
+            except Unknown:
+                return "conflict"
+            if now is None or now.meta["resourceVersion"] != backup.obj.meta["resourceVersion"]:
+                return "conflict"
+        return "denied"
+
+    def _endpoint(self, target: Obj) -> Endpoint:
+        endpoint = self._source.discovery.endpoint(target.kind)
+        if endpoint is None:
+            raise Unknown(f"{target.kind.resource} is not served.")
+        return endpoint
