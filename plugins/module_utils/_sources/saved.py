@@ -1,0 +1,81 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Opens what vks_snapshot names: a snapshot, kubectl output, logs, or a folder of them. Content decides, not names."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from .._documents import MAX_BYTES, parse_documents, read_bytes
+from .._errors import Refusal
+from .._text import decode
+from .archive import FORMAT, GZIP_MAGIC, Archive, decompressed
+from .dump import API_RESOURCES, Dump, is_kubernetes
+
+MAX_FILES = 2000
+_RECORD_LINE = re.compile(r"(fetched|taken) +(\S+)")
+_RESOURCE_LINE = re.compile(r"[a-z0-9]+(\.[a-z0-9-]+)*")
+# At the start of a line, as no log has it. A structured log has a whole record on each line.
+_LOOKS_LIKE_OBJECTS = re.compile(
+    r"""^[ \t-]*(\[\s*)?(\{\s*)?["']?(apiVersion|kind|format|items)["']? *:""", re.MULTILINE
+)
+
+
+def open_saved(location: str) -> Archive | Dump:
+    root = Path(location.strip()).expanduser()
+    dump, archives = Dump(), []
+    saved_as: set[str] = set()
+    resources: set[str] = set()
+    budget = MAX_BYTES
+    for path in _files(root):
+        origin = f"The file {path}"
+        data = read_bytes(path, "snapshot")
+        data = decompressed(data, origin) if data.startswith(GZIP_MAGIC) else data
+        if (budget := budget - len(data)) < 0:
+            raise Refusal(f"The files in {root} unpack to more than the limit of {MAX_BYTES >> 20} MiB.")
+        text = decode(data)
+        saved_as.add(path.name)
+        lines = [line.strip() for line in text.splitlines() if line.strip()] if len(text) < 2**20 else []
+        if lines and all(map(_RECORD_LINE.fullmatch, lines)):
+            for line in lines:
+                dump.note(*line.split())
+        elif "namespaces" in lines and all(map(_RESOURCE_LINE.fullmatch, lines)):
+            resources.update(lines)
+        elif _LOOKS_LIKE_OBJECTS.search(text):
+            for document in parse_documents(text, origin):
+                if isinstance(document, dict) and document.get("format") == FORMAT:
+                    archives.append(Archive(document, origin))
+                elif is_kubernetes(document):
+                    dump.add(document, origin)
+                else:
+                    raise Refusal(f"{origin} holds YAML or JSON that is no Kubernetes object.")
+        elif text.strip():
+            dump.logs[str(path.relative_to(root)) if path != root else path.name] = text
+
+    if len(archives) > 1:
+        raise Refusal(f"{root} holds {len(archives)} snapshots. Name one file for each Supervisor.")
+    if archives:
+        archives[0].logs = dump.logs
+        return archives[0]
+    if dump.empty:
+        raise Refusal(f"{root} holds no Kubernetes objects and no logs.")
+    # A file that was fetched and then not handed over proves nothing.
+    dump.fetched &= {name.rpartition(".")[0] for name in saved_as} | saved_as
+    dump.served = resources if resources and API_RESOURCES in dump.fetched else None
+    return dump
+
+
+def _files(root: Path) -> list[Path]:
+    if not root.is_dir():
+        return [root]
+    visible = (
+        path
+        for path in root.rglob("*")
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(root).parts)
+    )
+    files = sorted(islice(visible, MAX_FILES + 1))
+    if len(files) > MAX_FILES or sum(path.stat().st_size for path in files) > MAX_BYTES:
+        raise Refusal(f"The folder {root} is past the limit of {MAX_FILES} files or {MAX_BYTES >> 20} MiB.")
+    return files
