@@ -1,0 +1,9 @@
+---
+- name: Scan every Supervisor, and fail on a blocker
+  hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
+  gather_facts: false
+  vars:
+    __vks_purpose: preflight
+  roles:
+    - vks.remediation.diagnose
+    - vks.remediation.report

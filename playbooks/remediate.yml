@@ -1,0 +1,38 @@
+---
+- name: Scan every Supervisor
+  hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
+  gather_facts: false
+  vars:
+    __vks_purpose: remediate
+  roles:
+    - vks.remediation.diagnose
+
+- name: Fix, a batch at a time
+  hosts: "{{ lookup('vks.remediation.fleet', 'to_fix') }}"
+  serial: "{{ lookup('vks.remediation.fleet', 'serial') }}"
+  gather_facts: false
+  tasks:
+    - name: Fix this batch
+      block:
+        - name: Run the fixes that the scan calls for
+          ansible.builtin.include_role:
+            name: "vks.remediation.{{ __vks_fix }}"
+          loop: "{{ __vks_review.fixes[inventory_hostname] }}"
+          loop_control:
+            loop_var: __vks_fix
+
+        - name: Wait for the repaired clusters to finish their upgrade
+          vks.remediation.upgrade_wait:
+          module_defaults:
+            vks.remediation.upgrade_wait: "{{ lookup('vks.remediation.options', 'upgrade_wait') }}"
+          when: vks_wait_for_upgrade | default(false, true) | bool
+      rescue:
+        - name: Go on to the report
+          ansible.builtin.debug:
+            msg: A task died. The report says how far this Supervisor got.
+
+- name: Report
+  hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
+  gather_facts: false
+  roles:
+    - vks.remediation.report

@@ -1,0 +1,31 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Looks at the whole fleet's scans before any fix starts."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from ..module_utils._errors import Refusal
+from ..module_utils._model.objects import Json
+from ..module_utils._model.settings import words
+from ..module_utils._run.folder import Run
+from ..module_utils._run.report import review
+from ..plugin_utils._action import RunAction
+
+
+class ActionModule(RunAction):
+    OPTIONS = {"run_dir": {"type": "path", "required": True}, "serial": {"type": "raw"}}
+
+    def work(self, options: Json, task_vars: Json) -> Json:
+        run = Run.open(Path(options["run_dir"]))
+        serial = list(words(options["serial"])) or ["1", "25%"]
+        for size in serial:
+            if not re.fullmatch(r"[1-9][0-9]*%?", size):
+                run.refusals.append(f"vks_serial: {size!r} is not a batch size such as 1 or 25%.")
+        fixes = review(run)
+        if run.refusals and not run.reports_failures:
+            raise Refusal(" ".join(run.refusals))
+        # Dry runs change nothing, so they need no batches.
+        return {"fixes": fixes, "serial": ["100%"] if run.check_mode or run.refusals else serial}

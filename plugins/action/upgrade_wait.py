@@ -1,0 +1,24 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Waits for upgrades in the controller's own process, because a module cannot print while it runs."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..module_utils._model.objects import Json
+from ..module_utils._module import run_task
+from ..module_utils._options import SPECS
+from ..module_utils._run.upgrade import wait_for_upgrades
+from ..module_utils._text import one_line
+from ..plugin_utils._action import RunAction, show
+
+
+class ActionModule(RunAction):
+    OPTIONS = SPECS["upgrade_wait"]
+
+    def work(self, options: Json, task_vars: Json) -> Json:
+        wait = partial(
+            wait_for_upgrades, show=lambda line: show(one_line(f"[{task_vars['inventory_hostname']}] {line}"))
+        )
+        return run_task("upgrade_wait", options, bool(self._task.check_mode), wait)

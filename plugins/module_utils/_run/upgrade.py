@@ -1,0 +1,86 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Follows clusters until their upgrade is through."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from .._checks.base import clusters_in_scope
+from .._checks.progress import progress_of
+from .._errors import Refusal, Unknown
+from .._model import kinds
+from .._model.snapshot import Snapshot, Source
+from .._text import listed
+from .session import Session
+
+LONGEST_PAUSE = 15
+
+
+def wait_for_upgrades(session: Session, show: Callable[[str], None]) -> None:
+    """Within a run, for the clusters that it repaired. Alone, for those that the options select."""
+    with session.task("upgrade_wait"):
+        if session.dry_run or session.offline:
+            return
+        waiting = _repaired(session)
+        if not waiting and session.run.purpose != "module":
+            return
+        source = session.connect()
+        if not waiting:
+            clusters = clusters_in_scope(Snapshot(source, session.settings.namespaces), session.settings)
+            waiting = {cluster.path for cluster in clusters}
+            if not waiting:
+                raise Refusal("No cluster fits vks_namespaces and vks_clusters.")
+        _follow(session, source, waiting, show)
+
+
+def _repaired(session: Session) -> set[str]:
+    paths: set[str] = set()
+    for finding in session.record.findings:
+        if finding["outcome"] == "fixed":
+            paths.update([f"{finding['namespace']}/{finding['cluster']}"] if finding["cluster"] else finding["affects"])
+    return {path for path in paths if session.settings.covers(*path.split("/"))}
+
+
+def _follow(session: Session, source: Source, waiting: set[str], show: Callable[[str], None]) -> None:
+    deadline, pause = time.monotonic() + session.settings.wait_timeout, 1.0
+    shown: dict[str, str] = {}
+    while True:
+        snapshot = Snapshot(source, {path.partition("/")[0] for path in waiting})
+        for path in sorted(waiting):
+            finished, line = _look(session, snapshot, path)
+            if shown.get(path) != line:
+                shown[path] = line
+                show(f"{path}: {line}")
+                session.log(f"{path}: {line}")
+            if finished:
+                waiting.remove(path)
+        if not waiting:
+            return
+        if time.monotonic() >= deadline:
+            behind = listed(f"{path} ({shown[path]})" for path in sorted(waiting))
+            raise Refusal(
+                f"After vks_wait_timeout ({session.settings.wait_timeout} s), the upgrade is not through for {behind}."
+            )
+        time.sleep(min(pause, max(0, deadline - time.monotonic())))
+        pause = min(pause * 1.5, LONGEST_PAUSE)
+
+
+def _look(session: Session, snapshot: Snapshot, path: str) -> tuple[bool, str]:
+    namespace, name = path.split("/")
+    try:
+        cluster = snapshot.find(kinds.CLUSTER, namespace, name)
+        if cluster is None:
+            return True, "no longer exists"
+        progress = progress_of(snapshot, session.settings, cluster)
+    except Unknown as unknown:
+        return False, str(unknown)
+    rows = {(row["namespace"], row["name"]): row for row in session.record.clusters} | {
+        (namespace, name): progress.to_json()
+    }
+    session.record.clusters = list(rows.values())
+    return (
+        progress.finished,
+        f"{progress.describe()}, {'finished' if progress.finished else 'not yet available and reconciled' if progress.state in ('healthy', 'degraded') else 'rolling'}",
+    )

@@ -1,0 +1,69 @@
+#!/usr/bin/python
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: vmop_nameservers
+short_description: Give VM Operator usable nameservers
+version_added: 1.0.0
+author: The vks.remediation authors (!UNKNOWN)
+description:
+  - Writes O(nameservers) to C(vmoperator-network-config), restarts the controller manager and waits for its rollout.
+  - A usable value is never overwritten.
+extends_documentation_fragment:
+  - vks.remediation._options
+  - vks.remediation._options.scope
+  - vks.remediation._options.judge
+  - vks.remediation._options.wait
+  - vks.remediation._options.write
+  - vks.remediation._options.backup
+  - vks.remediation._options.nameservers
+"""
+
+EXAMPLES = r"""
+- name: Set the nameservers where none is usable
+  vks.remediation.vmop_nameservers:
+    kubeconfig: ~/.kube/site-a
+    nameservers: [192.0.2.53, 192.0.2.54]
+  delegate_to: localhost
+"""
+
+RETURN = r"""
+run_dir:
+  description: The run's folder.
+  returned: when the run could start
+  type: str
+status:
+  description: V(ok), V(unreachable) or V(failed).
+  returned: when the run could start
+  type: str
+problems:
+  description: What made the task fail, or will make the playbook fail once the report is written.
+  returned: when the run could start
+  type: list
+  elements: str
+checks:
+  description: For each check, V(found), V(clear), V(not_applicable) or V(unknown).
+  returned: outside the collection's playbooks, which leave it to the report
+  type: dict
+findings:
+  description: The findings, as in C(report.json).
+  returned: outside the collection's playbooks, which leave them to the report
+  type: list
+  elements: dict
+"""
+
+from functools import partial
+
+from ..module_utils._module import run_module
+from ..module_utils._run.fix import fix
+
+
+def main() -> None:
+    run_module("vmop_nameservers", partial(fix, check_id="vmop_nameservers"))
+
+
+if __name__ == "__main__":
+    main()
