@@ -1,0 +1,1 @@
+"""A throw-away Supervisor on loopback, and the objects to fill it with."""

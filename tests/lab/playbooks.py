@@ -1,0 +1,80 @@
+"""Runs ansible-playbook as a user would, in an environment that leads to no other cluster."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from .programs import ROOT
+
+# Another environment's, to try other versions of ansible-core and kubernetes.
+PROGRAMS = Path(os.environ.get("VKS_TEST_STACK") or Path(sys.executable).parent)
+_AMBIENT = ("K8S_AUTH_", "ANSIBLE_", "AWX_", "KUBE", "JOB_ID", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+def clean_environment(home, **extra):
+    kept = {name: value for name, value in os.environ.items() if not name.upper().startswith(_AMBIENT)}
+    return (
+        kept
+        | {
+            "HOME": str(home),
+            "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
+            "LC_ALL": "C.UTF-8",
+            "ANSIBLE_NOCOLOR": "1",
+        }
+        | extra
+    )
+
+
+@dataclass
+class Outcome:
+    code: int
+    output: str
+    folder: Path | None
+
+    @property
+    def report(self):
+        assert self.folder, self.output
+        return json.loads((self.folder / "report.json").read_text())
+
+    @property
+    def supervisors(self):
+        return {supervisor["name"]: supervisor for supervisor in self.report["supervisors"]}
+
+    @property
+    def supervisor(self):
+        (only,) = self.report["supervisors"]
+        return only
+
+    @property
+    def findings(self):
+        return {finding["id"]: finding for finding in self.supervisor["findings"]}
+
+    @property
+    def outcomes(self):
+        return {key: finding["outcome"] for key, finding in self.findings.items()}
+
+    def succeeded(self):
+        assert self.code == 0, self.output
+        return self
+
+    def failed(self, message):
+        assert self.code != 0, self.output
+        assert "".join(message.split()) in "".join(self.output.replace("''", "'").split()), self.output
+        return self
+
+
+def run_playbook(home, playbook, *arguments, env=None, cwd=None, **variables):
+    """Runs are written to vks-runs below home."""
+    runs = home / "vks-runs"
+    before = set(runs.glob("*"))
+    path = playbook if cwd or "." in str(playbook) else ROOT / "playbooks" / f"{playbook}.yml"
+    command = [PROGRAMS / "ansible-playbook", path, *arguments, "-e", json.dumps(variables)]
+    done = subprocess.run(
+        command, cwd=cwd or home, env=clean_environment(home, **env or {}), text=True, check=False,
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+    )  # fmt: skip
+    assert "Traceback" not in done.stdout and "Unexpected" not in done.stdout, done.stdout
+    return Outcome(done.returncode, done.stdout, max(set(runs.glob("*")) - before, default=None))
