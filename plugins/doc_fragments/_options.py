@@ -68,6 +68,10 @@ options:
   working_dir:
     description: The folder that relative paths start from. The roles pass the one that C(ansible-playbook) was started in.
     type: path
+  dry_run:
+    description: Work as in check mode. The roles pass this under C(--check), so that C(check_mode=false) cannot force a write.
+    type: bool
+    default: false
 attributes:
   check_mode:
     description: Runs in check mode. Each write is then sent as a server-side dry run.

@@ -54,6 +54,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         host, run = variables.get("inventory_hostname"), variables.get("__vks_run") or {}
         from_the_play = {
             "name": host,
+            "dry_run": variables.get("ansible_check_mode"),
             "run_dir": run.get("run_dir") if host in run.get("hosts", ()) else None,
             "batch": variables.get("ansible_play_batch"),
             # Relative paths mean what they meant in the shell. A module would start in the playbook's folder.

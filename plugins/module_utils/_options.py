@@ -28,6 +28,7 @@ SUPERVISOR: Json = {
     "name": {"type": "str"},
     "run_dir": {"type": "path"},
     "working_dir": {"type": "path"},
+    "dry_run": {"type": "bool", "default": False},
 }
 SCOPE: Json = {"namespaces": _WORDS, "clusters": _WORDS}
 JUDGE: Json = {

@@ -37,6 +37,7 @@ def under_awx() -> bool:
 class Session:
     def __init__(self, options: Json, check_mode: bool) -> None:
         self.options = options
+        check_mode = check_mode or bool(options.get("dry_run"))
         name = options.get("name") or "supervisor"
         if options.get("run_dir"):
             self.run = Run.open(Path(options["run_dir"]))

@@ -1,0 +1,63 @@
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+from lab.playbooks import run_playbook
+from lab.schemas import GENERATIONS
+from lab.server import Lab
+from lab.web import Front
+from lab.world import World
+
+
+@pytest.fixture(scope="session")
+def labs():
+    """Gives an empty lab of that generation. Each is started once."""
+    started = {}
+    with ExitStack() as stack:
+
+        def get(generation):
+            if generation not in started:
+                started[generation] = stack.enter_context(Lab(generation))
+            started[generation].reset()
+            return started[generation]
+
+        yield get
+
+
+@pytest.fixture
+def generation():
+    return "v1beta2"
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_generations"):
+        metafunc.parametrize("generation", GENERATIONS)
+
+
+@pytest.fixture
+def world(generation):
+    return World(generation)
+
+
+@pytest.fixture
+def lab(labs, generation):
+    return labs(generation)
+
+
+@pytest.fixture
+def front(lab):
+    server = Front(lab)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def play(tmp_path):
+    """Runs a playbook with no connection set."""
+    return partial(run_playbook, tmp_path)
+
+
+@pytest.fixture
+def run(play, lab):
+    """Runs a playbook against the lab, as the shipped remediating identity."""
+    return partial(play, vks_kubeconfig=lab.kubeconfig(), vks_settle_seconds=0, vks_wait_timeout=20)

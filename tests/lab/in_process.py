@@ -1,0 +1,57 @@
+"""Drives the product without Ansible, for tests that need many runs."""
+
+import copy
+from functools import partial
+
+from ansible_collections.vks.remediation.plugins.module_utils._checks.base import evaluate
+from ansible_collections.vks.remediation.plugins.module_utils._checks.registry import all_checks
+from ansible_collections.vks.remediation.plugins.module_utils._errors import Unknown
+from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.vks.remediation.plugins.module_utils._module import run_task
+from ansible_collections.vks.remediation.plugins.module_utils._run import fix, scan
+from ansible_collections.vks.remediation.plugins.module_utils._sources.dump import Dump
+
+CHECKS = all_checks()
+
+
+class MemorySource(Dump):
+    """A world as a live Supervisor would show it. The kinds named in hidden are forbidden."""
+
+    offline = False
+
+    def __init__(self, world, hidden=()):
+        super().__init__()
+        self.add(copy.deepcopy(world.objects), "the world")
+        self._world, self._hidden = world, hidden
+
+    def proves_absence(self, kind):
+        return True
+
+    def _require_right(self, kind):
+        if kind.name in self._hidden:
+            raise Unknown(f"Cannot list {kind.resource}: HTTP 403", forbidden=True)
+
+    def version(self, kind):
+        return self._world.api_versions.get(kind.name, "").rpartition("/")[2] or None
+
+    def objects(self, kind, namespace):
+        self._require_right(kind)
+        return super().objects(kind, namespace)
+
+    def get(self, kind, namespace, name):
+        self._require_right(kind)
+        return super().get(kind, namespace, name)
+
+
+def judge(world, check, hidden=(), **options):
+    return evaluate(CHECKS[check], Snapshot(MemorySource(world, hidden)), Settings.from_options(options))
+
+
+def run_module(name, folder, check_mode=False, **options):
+    """The module's result."""
+    work = {"supervisor_info": scan.scan, "supervisor_snapshot": scan.collect, "restore": fix.restore_run}
+    options = {"output_dir": str(folder), "settle_seconds": 0, "wait_timeout": 20} | options
+    result = run_task(name, options, check_mode, work.get(name) or partial(fix.fix, check_id=name))
+    assert "Unexpected" not in result["msg"], result["msg"]
+    return result

@@ -1,0 +1,139 @@
+"""Safety over generated Supervisors. The plans are applied to a model of the API server and its garbage collector."""
+
+from ansible_collections.vks.remediation.plugins.module_utils._model.objects import dig
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from lab.gate_cases import CASES
+from lab.in_process import judge
+from lab.schemas import GENERATIONS
+from lab.world import World, give, name_of
+
+FIXES = ("orphan_addons", "duplicate_control_plane", "stale_machinesets", "vmop_nameservers", "ip_capacity")
+NEVER_WITHOUT_CONSENT = ("Machine", "Secret", "VirtualMachineService", "VirtualMachine", "Cluster", "MachineDeployment")
+DEPENDENTS = (
+    "Machine",
+    "Secret",
+    "VirtualMachineService",
+    "VirtualMachine",
+    "VirtualNetwork",
+    "SubnetSet",
+    "VirtualMachineSetResourcePolicy",
+)
+OWNERS = ("KubeadmControlPlane", "VSphereCluster", "MachineSet")
+seeded = settings(
+    max_examples=150, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+
+
+@st.composite
+def supervisors(draw):
+    """Some of the gate cases, then ownership shuffled and objects lost at random."""
+    world = World(draw(st.sampled_from(GENERATIONS)))
+    world.options = {"nameservers": ["10.9.9.9"], "widen_cidrs": {}, "no_surge": []}
+    world.config["data"]["nameservers"] = draw(st.sampled_from(["", "10.0.0.53", "<worker_dns>"]))
+    fixable = [case for case in CASES if case.writes]
+    for case in draw(
+        st.lists(st.sampled_from(fixable) | st.sampled_from(CASES), min_size=1, max_size=3, unique_by=str)
+    ):
+        guest = case.build(world)
+        world.options["widen_cidrs"] |= guest.options.get("widen_cidrs", {})
+        world.options["no_surge"] += guest.options.get("no_surge", [])
+        objects = [obj for obj in world.objects if obj["metadata"].get("namespace") == guest.namespace]
+        dependents, owners = ([obj for obj in objects if obj["kind"] in kinds] for kinds in (DEPENDENTS, OWNERS))
+        for _ in range(draw(st.integers(0, 2))):
+            new_owners = draw(st.lists(st.sampled_from(owners[::-1]), max_size=2, unique_by=id))
+            give(draw(st.sampled_from(dependents)), *new_owners)
+        world.remove(*draw(st.lists(st.sampled_from(objects), max_size=1)))
+    return world
+
+
+def runnable_writes(world, hidden=(), checks=FIXES):
+    findings = (finding for check in checks for finding in judge(world, check, hidden, **world.options).findings)
+    return [
+        write
+        for finding in findings
+        if finding.outcome == "planned" and not finding.unchecked
+        for write in finding.writes
+    ]
+
+
+def owner_uids(obj):
+    return {owner["uid"] for owner in obj["metadata"].get("ownerReferences", ())}
+
+
+def delete(world, victim, orphan=False):
+    world.remove(victim)
+    uid, namespace = victim["metadata"]["uid"], victim["metadata"].get("namespace")
+    for obj in list(world.objects):
+        meta = obj["metadata"]
+        # These finalizers delete Machines whatever the propagation policy says.
+        finalized = obj["kind"] == "Machine" and victim["kind"] in ("MachineSet", "KubeadmControlPlane")
+        adopted = (
+            finalized and victim["kind"] == "MachineSet" and meta["namespace"] == namespace and not owner_uids(obj)
+        )
+        if uid in owner_uids(obj) or (
+            adopted and victim["spec"]["selector"]["matchLabels"].items() <= meta["labels"].items()
+        ):
+            meta["ownerReferences"] = [owner for owner in meta.get("ownerReferences", ()) if owner["uid"] != uid]
+            if finalized or not (orphan or meta["ownerReferences"]):
+                delete(world, obj)
+
+
+def apply(world, writes):
+    for write in writes:
+        target = next((obj for obj in world.objects if obj["metadata"]["uid"] == write.target.uid), None)
+        if target and write.verb == "delete":
+            delete(world, target, orphan=write.propagation == "Orphan")
+        for change in write.changes if target else ():
+            parent = target
+            for key in change.path[:-1]:
+                parent = parent[int(key)] if isinstance(parent, list) else parent.setdefault(key, {})
+            parent[change.path[-1]] = change.value
+            if change.value is None:
+                del parent[change.path[-1]]
+
+
+def in_use(world):
+    networks = {
+        (vm["metadata"]["namespace"], interface["network"]["name"])
+        for vm in world.all("VirtualMachine")
+        for interface in dig(vm, "spec", "network", "interfaces")
+    }
+    definitions = {dig(config, "spec", "addonConfigDefinitionRef", "name") for config in world.all("AddonConfig")}
+    releases = {dig(addon, "status", "selected", "release") for addon in world.all("ClusterAddon")}
+    return {
+        (obj["kind"], obj["metadata"].get("namespace"), name_of(obj))
+        for obj in world.objects
+        if obj["kind"] in NEVER_WITHOUT_CONSENT
+        or (
+            obj["kind"] in ("VirtualNetwork", "SubnetSet", "Network")
+            and (obj["metadata"]["namespace"], name_of(obj)) in networks
+        )
+        or name_of(obj) in definitions | releases
+    }
+
+
+@seeded
+@given(supervisors())
+def test_no_plan_destroys_anything_in_use_without_consent(world):
+    before = in_use(world)
+    apply(world, runnable_writes(world))
+    assert before - in_use(world) == set()
+
+
+@seeded
+@given(supervisors())
+def test_planning_after_applying_yields_no_steps(world):
+    apply(world, runnable_writes(world))
+    assert [write.description for write in runnable_writes(world)] == []
+
+
+@settings(seeded, max_examples=30)
+@given(supervisors())
+def test_hiding_any_one_kind_never_adds_a_deletion(world):
+    def deletions(hidden):
+        return {write.target.uid for write in runnable_writes(world, hidden, FIXES[:3]) if write.verb == "delete"}
+
+    in_full_view = deletions(())
+    for kind in {obj["kind"] for obj in world.objects}:
+        assert deletions([kind]) <= in_full_view, kind
