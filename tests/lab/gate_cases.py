@@ -197,7 +197,7 @@ for name, arrange, says in [
     ("only-account", lambda g: g.world.remove(g.account), "no counterpart"),
     ("no-cluster-owner", lambda g: disown(g.dup), "no owner reference"),
     ("paused-by-other", lambda g: annotate(g.dup, PAUSED), "Someone else paused"),
-    ("unready", lambda g: g.set_infrastructure_ready(False), "infrastructure as ready"),
+    ("unready", lambda g: g.set_infrastructure_ready(False), "infrastructure is not ready"),
     ("port-on-its-network", port_on_duplicate, "would go with"),
     ("claimed-by-neighbour", claimed_by_neighbour, "also belongs to"),
 ]:

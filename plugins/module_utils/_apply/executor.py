@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from .._checks.base import Check, evaluate
@@ -82,6 +83,9 @@ class Executor:
 
     def _require_approval(self, finding: Finding) -> None:
         if self._approval and (objection := self._approval.objection(finding)):
+            # What the Supervisor denies was left out of the plan for that reason, and no new plan would help.
+            with suppress(VksError):
+                self._rehearse(finding)
             finding.outcome = "needs_consent"
             finding.next_steps.insert(0, f"{objection} Make a new plan with --check, and have it approved.")
             raise _Stop

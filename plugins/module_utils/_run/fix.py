@@ -4,11 +4,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from .._apply import backup_secrets, restore
+from .._apply import restore
 from .._apply.executor import Executor
-from .._apply.journal import FILE_NAME, Journal, Recorded, read_journal
+from .._apply.journal import Journal
 from .._apply.writer import Writer
 from .._checks.base import Check, Verdict, evaluate
 from .._checks.registry import FIXES
@@ -18,7 +16,7 @@ from .._model.settings import Settings
 from .._model.snapshot import Snapshot
 from .._sources.live import LiveSource
 from .._text import count, listed
-from .folder import DEFAULT_OUTPUT_DIR, Run
+from .history import history_of
 from .scan import look_up_names, planned_deletions
 from .session import SHORTEST_LOGIN_SECONDS, Session
 
@@ -55,7 +53,7 @@ def restore_run(session: Session) -> None:
         if not session.options.get("scan_only") and _held_back(session, restore.ID):
             return
         source = _connect(session)
-        history, settings = restore.narrowed(_history(session, source), session.settings)
+        history, settings = restore.narrowed(history_of(session, source), session.settings)
         check = restore.check_for(history)
         if session.options.get("scan_only"):
             session.note(check.id, evaluate(check, Snapshot(source), settings))
@@ -104,6 +102,7 @@ def _apply(session: Session, source: LiveSource, check: Check, snapshot: Snapsho
         session.note(check.id, verdict)
         return
 
+    run.save_record(record)  # A restore finds the journal through the server in here, also if this task dies.
     header = {"run_id": run.run_id, "server": session.target.server, "ticket": run.ticket}
     journal = Journal(run.folder_of(record.name), header)
     writer = Writer(source, journal, session.log, session.dry_run, session.options.get("backup_namespace"))
@@ -132,50 +131,3 @@ def _refreshed(findings: list[Finding], now: Verdict) -> list[Finding]:
         ):
             finding.outcome, finding.next_steps = "fixed", []
     return findings
-
-
-def _history(session: Session, source: LiveSource) -> list[Recorded]:
-    server, namespace = session.target.server, session.options.get("backup_namespace")
-    given = Path(session.options["restore_from"].strip()).expanduser()
-    candidates = [given, Path(session.options.get("output_dir") or DEFAULT_OUTPUT_DIR).expanduser() / given]
-    folder = next((path for path in candidates if path.is_dir()), None)
-    if folder:
-        return _history_on_disk(folder, server)
-    if not namespace:
-        raise Refusal(
-            f"The run folder {given} does not exist. For backups on the Supervisor, also set vks_backup_namespace."
-        )
-    history = backup_secrets.read_backups(source.client, namespace, given.name)
-    if not history:
-        raise Refusal(f"There is no folder {given}, and namespace {namespace} holds no backup of run {given.name}.")
-    return history
-
-
-def _history_on_disk(folder: Path, server: str) -> list[Recorded]:
-    run = Run.open(folder)
-    if run.check_mode:
-        raise Refusal(f"Run {run.run_id} was a --check run, which changed nothing.")
-    records = run.records()
-    names = [record.name for record in records if record.server == server]
-    if not names:
-        raise Refusal(
-            f"Run {run.run_id} worked on {listed(record.server for record in records) or 'no server'}, not on {server}."
-        )
-    history = []
-    for name in names:
-        if (run.folder_of(name) / FILE_NAME).exists():
-            history += read_journal(run.folder_of(name))
-        elif any(
-            step.get("done")
-            for record in records
-            if record.name == name
-            for finding in record.findings
-            for step in finding["steps"]
-        ):
-            raise Refusal(f"The journal of {name} is missing from {folder}.")
-    for recorded in history:
-        if (recorded.intent["server"], recorded.intent["run_id"]) != (server, run.run_id):
-            raise Refusal(
-                f"The journal in {folder} is from run {recorded.intent['run_id']} on {recorded.intent['server']}."
-            )
-    return history

@@ -5,16 +5,20 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from .._documents import check_version, read_document
+from .._errors import Refusal
 from .._files import append_line, replace_json
 from .._model.objects import Json
 from .._text import one_line, stamp, utc_now
 
+T = TypeVar("T")
 SCHEMA_VERSION = 1
 DEFAULT_OUTPUT_DIR = "vks-runs"
 
@@ -93,7 +97,7 @@ class Run:
 
     @classmethod
     def open(cls, path: Path) -> Run:
-        return cls(path=path, **_read(path / "run.json", "run record"))
+        return _read(partial(cls, path=path), path / "run.json", "run record")
 
     @property
     def reports_failures(self) -> bool:
@@ -116,7 +120,7 @@ class Run:
 
     def record(self, name: str) -> Record | None:
         path = self.folder_of(name) / "result.json"
-        return Record(**_read(path, "result")) if path.exists() else None
+        return _read(Record, path, "result") if path.exists() else None
 
     def records(self) -> list[Record]:
         return [record for name in self.hosts if (record := self.record(name))]
@@ -125,7 +129,10 @@ class Run:
         replace_json(self.folder_of(record.name) / "result.json", {"schema_version": SCHEMA_VERSION, **vars(record)})
 
 
-def _read(path: Path, what: str) -> Json:
+def _read(build: Callable[..., T], path: Path, what: str) -> T:
     document = read_document(path, what)
     check_version(document, SCHEMA_VERSION, f"The {what} {path}")
-    return {key: value for key, value in document.items() if key != "schema_version"}
+    try:
+        return build(**{key: value for key, value in document.items() if key != "schema_version"})
+    except TypeError as error:
+        raise Refusal(f"The {what} {path} is damaged: {error}.") from None

@@ -79,7 +79,7 @@ def against_deletion(situation: Situation) -> Iterator[str]:
     snapshot, cluster = situation.snapshot, situation.cluster
     if not infrastructure_ready(cluster):
         # In this state a control plane sees no Machines, and nothing protects the original's.
-        yield "The Cluster does not report its infrastructure as ready."
+        yield "The Cluster's infrastructure is not ready yet."
     for pair in situation.pairs:
         for duplicate in pair.duplicates:
             if not duplicate.owned_by(cluster):

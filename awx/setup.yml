@@ -1,0 +1,143 @@
+---
+# Signs in to AWX with CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN. docs/awx.md lists the variables.
+- name: Set up vks.remediation in AWX
+  hosts: localhost
+  gather_facts: false
+  vars:
+    organization: "{{ vks_awx_organization | default('Default') }}"
+    project: "{{ vks_awx_project | default('VKS remediation') }}"
+    inventory: "{{ vks_awx_inventory | default(undef('Set vks_awx_inventory to the inventory with the group supervisors.')) }}"
+    credential: "{{ vks_awx_credential | default('VKS Supervisor login') }}"
+    backups:
+      vks_backup_namespace: "{{ vks_awx_backup_namespace | default('vks-remediation') }}"
+    scope_questions:
+      - {variable: vks_checks, question_name: Checks (empty for all), type: text, required: false}
+      - {variable: vks_clusters, question_name: Clusters as namespace/name (empty for all), type: textarea, required: false}
+      - {variable: vks_ticket, question_name: Change ticket, type: text, required: false}
+    consent_questions:
+      - {variable: vks_accept, question_name: Consent tokens from an earlier report, type: textarea, required: false}
+    fix_questions:
+      - {variable: vks_nameservers, question_name: Nameservers to write where none is usable, type: text, required: false}
+      - {variable: vks_no_surge, question_name: Clusters to roll without surge, type: text, required: false}
+      - {variable: vks_widen_cidrs, question_name: Wider pod or service ranges (YAML), type: textarea, required: false}
+      - {variable: vks_max_deletions, question_name: Most deletions on one Supervisor, type: integer, required: true, default: 50, min: 0, max: 10000}
+    window_questions:
+      - {variable: vks_serial, question_name: Batch sizes, type: text, required: false, default: "1, 25%"}
+      - {variable: vks_wait_for_upgrade, question_name: Wait for the upgrades, type: multiplechoice, choices: ["no", "yes"], required: true, default: "no"}
+      - {variable: vks_wait_timeout, question_name: Seconds for any one wait, type: integer, required: true, default: 600, min: 1, max: 86400}
+    restore_questions:
+      - {variable: vks_restore_from, question_name: Id of the run to undo, type: text, required: true}
+    templates:
+      - name: VKS preflight
+        playbook: playbooks/preflight.yml
+        job_type: run
+        questions: "{{ scope_questions }}"
+      - name: VKS plan
+        playbook: playbooks/remediate.yml
+        job_type: check
+        extra_vars: "{{ backups }}"
+        questions: "{{ scope_questions + fix_questions + consent_questions }}"
+      # It takes its variables from the workflow, and refuses to run without the plan job's artifact.
+      - name: VKS apply
+        playbook: playbooks/remediate.yml
+        job_type: run
+        extra_vars: "{{ backups | combine({'vks_require_plan': true}) }}"
+        questions: []
+      - name: VKS restore
+        playbook: playbooks/restore.yml
+        job_type: check
+        ask_job_type: true
+        extra_vars: "{{ backups }}"
+        questions: "{{ restore_questions + scope_questions + consent_questions }}"
+  tasks:
+    - name: Define the credential type
+      awx.awx.credential_type:
+        name: VKS Supervisor login
+        kind: cloud
+        inputs:
+          fields:
+            - {id: username, label: Single sign-on user, type: string}
+            - {id: password, label: Password, type: string, secret: true}
+            - {id: ca_cert, label: Certificate authorities to trust (PEM), type: string, multiline: true}
+          required: [username, password]
+        injectors:
+          file:
+            template: !unsafe "{{ ca_cert }}"
+          env:
+            K8S_AUTH_USERNAME: !unsafe "{{ username }}"
+            K8S_AUTH_PASSWORD: !unsafe "{{ password }}"
+            K8S_AUTH_SSL_CA_CERT: !unsafe "{{ tower.filename if ca_cert else '' }}"
+
+    - name: Create the credential, to be filled in by hand
+      awx.awx.credential:
+        name: "{{ credential }}"
+        organization: "{{ organization }}"
+        credential_type: VKS Supervisor login
+        state: exists
+
+    - name: Add this repository as a project
+      awx.awx.project:
+        name: "{{ project }}"
+        organization: "{{ organization }}"
+        scm_type: git
+        scm_url: "{{ vks_awx_scm_url }}"
+        wait: true
+      when: vks_awx_scm_url is defined
+
+    - name: Define the job templates
+      awx.awx.job_template:
+        name: "{{ item.name }}"
+        organization: "{{ organization }}"
+        project: "{{ project }}"
+        inventory: "{{ inventory }}"
+        credentials: ["{{ credential }}"]
+        execution_environment: "{{ vks_awx_execution_environment | default(omit) }}"
+        playbook: "{{ item.playbook }}"
+        job_type: "{{ item.job_type }}"
+        ask_job_type_on_launch: "{{ item.ask_job_type | default(false) }}"
+        ask_limit_on_launch: true
+        diff_mode: true
+        forks: 20
+        extra_vars: "{{ item.extra_vars | default({}) }}"
+        survey_enabled: "{{ item.questions | length > 0 }}"
+        survey_spec: "{{ {'name': item.name, 'description': '', 'spec': item.questions} if item.questions else omit }}"
+      loop: "{{ templates }}"
+      loop_control:
+        label: "{{ item.name }}"
+
+    - name: Define the workflow
+      awx.awx.workflow_job_template:
+        name: VKS remediation
+        organization: "{{ organization }}"
+        ask_limit_on_launch: true
+        survey_enabled: true
+        survey_spec:
+          name: VKS remediation
+          description: ""
+          spec: "{{ scope_questions + fix_questions + consent_questions + window_questions }}"
+
+    - name: Add the apply job
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: VKS remediation
+        organization: "{{ organization }}"
+        identifier: apply
+        unified_job_template: VKS apply
+
+    - name: Add the approval before it
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: VKS remediation
+        organization: "{{ organization }}"
+        identifier: approve
+        approval_node:
+          name: Approve the plan
+          description: Read the plan job's output. Only the steps in it will run.
+        success_nodes: [apply]
+
+    # One unreachable Supervisor fails the plan job. The approver decides whether the others go ahead.
+    - name: Add the plan job before that
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: VKS remediation
+        organization: "{{ organization }}"
+        identifier: plan
+        unified_job_template: VKS plan
+        always_nodes: [approve]

@@ -1,0 +1,131 @@
+"""Answers each request of each fix, in turn, with a fault. pytest -rP prints the counts."""
+
+import json
+from collections import Counter
+
+import pytest
+from ansible_collections.vks.remediation.plugins.module_utils._api import client
+from ansible_collections.vks.remediation.plugins.module_utils._model import snapshot
+from ansible_collections.vks.remediation.plugins.module_utils._sources import live
+from lab import fixes, schemas
+from lab.guest import Guest
+from lab.in_process import run_module
+
+FAULTS = (403, 429, 500, 410, "cut", "lose")
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(client, "BACKOFF_SECONDS", 0)
+    # One read at a time gives every run the same order of requests.
+    monkeypatch.setattr(snapshot, "PARALLEL_READS", 1)
+
+
+class Sweep:
+    def __init__(self, lab, front, folder, name):
+        self.lab, self.front, self.folder, self.name = lab, front, folder, name
+        self.kubeconfig = lab.kubeconfig(server=front.url)
+        self.fix = None
+        self.tally = Counter()
+
+    def run(self, fault):
+        """Checks what must hold whatever the fault was, and returns whether the fix went through."""
+        lab = self.lab
+        if self.fix is None:
+            self.fix = fixes.stage(lab, self.name)
+        fix = self.fix
+        self.front.requests.clear()
+        self.front.fault = fault
+        lab.forget_audit()
+        result = run_module(fix.module, self.folder, kubeconfig=self.kubeconfig, **fix.options)
+        self.tally["runs"] += 1
+
+        allowed = {(schemas.plural(kind), name) for kind, name in fix.may_delete}
+        assert {(resource, name) for verb, resource, name in lab.writes() if verb == "delete"} <= allowed
+        mended = fix.is_mended(lab)
+        outcomes = {finding["outcome"] for finding in result["findings"]}
+        assert mended or "fixed" not in outcomes, "a false fixed"
+        assert mended or result["checks"].get(fix.module) not in ("clear", "not_applicable"), "a false clear"
+        assert mended or result["failed"], f"a silent stop: {result}"
+        if any(request.writes for request in self.front.requests):
+            self.fix = None
+        return mended and not result["failed"]
+
+    def at(self, position, fault):
+        """For the one request at that position."""
+        self.tally["faults"] += 1
+        return self.run(lambda _request: fault if len(self.front.requests) == position + 1 else None)
+
+    def on_every_first_try(self, fault):
+        """For each read in one run: the client's retry is let through."""
+        retrying = [False]
+
+        def answer(request):
+            if request.writes or len(self.front.requests) == 1:
+                return None
+            retrying[0] = not retrying[0]
+            self.tally["faults"] += retrying[0]
+            return fault if retrying[0] else None
+
+        return self.run(answer)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("name", fixes.NAMES)
+def test_each_request_in_turn(lab, front, tmp_path, name, fault):
+    sweep = Sweep(lab, front, tmp_path, name)
+    assert sweep.run(lambda _request: None)
+    requests = list(front.requests)
+    if fault == 403:
+        positions = range(len(requests))
+    else:
+        # The client absorbs these on a read, so one run can meet them on all its reads.
+        assert sweep.on_every_first_try(fault)
+        positions = [position for position, request in enumerate(requests) if request.writes or not position]
+    for position in positions:
+        went_through = sweep.at(position, fault)
+        assert went_through or fault == 403 or not position, f"request {position} was not recovered"
+    print(f"sweep {name} {fault}: {sweep.tally['faults']} faults in {sweep.tally['runs'] - 1} runs")
+
+
+@pytest.mark.parametrize("fault", [429, 500, "cut"])
+def test_a_fault_that_outlasts_the_retries_on_any_one_path(lab, front, tmp_path, fault):
+    for name in ("orphan_addons", "stale_machinesets"):
+        sweep = Sweep(lab, front, tmp_path, name)
+        assert sweep.run(lambda _request: None)
+        for path in dict.fromkeys(request.path.partition("?")[0] for request in list(front.requests)):
+            sweep.run(lambda request, path=path: fault if request.path.partition("?")[0] == path else None)
+            assert len(front.requests) < 200
+
+
+@pytest.mark.parametrize("reply", [(200, b"<html>login</html>"), (200, b"{}"), (404, b"no route")], ids=str)
+def test_an_answer_from_something_else_is_unknown(lab, front, tmp_path, reply):
+    fixes.stage(lab, "orphan_addons")
+    for part in ("/apis/addons", "/clusteraddons", "/configmaps/"):
+        front.fault = lambda request, part=part: reply if part in request.path else None
+        checks = run_module("supervisor_info", tmp_path, kubeconfig=lab.kubeconfig(server=front.url))["checks"]
+        assert checks["vmop_nameservers" if "config" in part else "orphan_addons"] == "unknown"
+
+
+def test_a_list_starts_again_when_a_page_expires(lab, world, front, tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "PAGE_SIZE", 2)
+    Guest(world, "a", "c").stale_set(machines=1)
+    lab.load(world)
+    expired = []
+
+    def expire_once(request):
+        if "/machines?" in request.path and "continue" in request.path and not expired:
+            expired.append(request)
+            return 410
+        return None
+
+    front.fault = expire_once
+    result = run_module("stale_machinesets", tmp_path, kubeconfig=lab.kubeconfig(server=front.url))
+    assert [request.path.endswith("limit=2") for request in front.requests if "/machines?" in request.path] == [
+        True,
+        False,
+        True,
+        False,
+        False,
+    ]
+    assert "1 node at once" in json.dumps(result["findings"])

@@ -1,0 +1,136 @@
+import json
+import socket
+import subprocess
+
+import pytest
+import yaml
+from lab.guest import Guest
+from lab.playbooks import PROGRAMS, clean_environment
+from lab.programs import ROOT
+from lab.server import free_port
+from lab.world import World
+
+
+@pytest.fixture
+def sites(labs):
+    """Two Supervisors, each with one stale set."""
+    found = {"site-a": labs("v1beta1"), "site-b": labs("v1beta2")}
+    for name, lab in found.items():
+        world = World.for_lab(lab)
+        lab.guest = Guest(world, "team", name).stale_set()
+        lab.load(world, validate=False)
+    return found
+
+
+@pytest.fixture
+def fleet(sites, play, tmp_path):
+    def go(playbook, *arguments, more_hosts=None, group_vars=None, **variables):
+        hosts = {name: {"vks_kubeconfig": lab.kubeconfig()} for name, lab in sites.items()}
+        group = {"hosts": (more_hosts or {}) | hosts, "vars": group_vars or {}}
+        (tmp_path / "fleet.yml").write_text(json.dumps({"supervisors": group}))
+        return play(playbook, "-i", "fleet.yml", *arguments, **variables)
+
+    return go
+
+
+def outcomes(outcome):
+    return {name: [finding["outcome"] for finding in entry["findings"]] for name, entry in outcome.supervisors.items()}
+
+
+def test_unreachable_supervisors_are_reported_and_stop_nobody(sites, fleet):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        down = {
+            name: {"vks_host": f"127.0.0.1:{port}", "vks_api_key": "any-token"}
+            for name, port in (("refuses", free_port()), ("silent", silent.getsockname()[1]))
+        }
+        outcome = fleet("remediate", more_hosts=down, vks_connect_timeout=3).failed("timed out")
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert {name: entry["status"] for name, entry in outcome.supervisors.items()} == {
+        "refuses": "unreachable",
+        "silent": "unreachable",
+        "site-a": "ok",
+        "site-b": "ok",
+    }
+    assert outcomes(outcome) == {"refuses": [], "silent": [], "site-a": ["fixed"], "site-b": ["fixed"]}
+    log = (outcome.folder / "run.log").read_text()
+    assert log.rindex(" scanned ") < log.index("Delete MachineSet")
+
+
+@pytest.mark.parametrize(("serial", "second"), [([1, "25%"], "planned"), ("100%", "fixed")])
+def test_a_failed_fix_stops_later_batches_only(sites, fleet, serial, second):
+    sites["site-a"].tokens["remediator"], token = sites["site-a"].tokens["reader"], sites["site-a"].tokens["remediator"]
+    try:
+        outcome = fleet("remediate", group_vars={"vks_serial": serial}).failed("Missing rights")
+    finally:
+        sites["site-a"].tokens["remediator"] = token
+    assert outcomes(outcome) == {"site-a": ["failed"], "site-b": [second]}
+    assert bool(sites["site-b"].writes()) == (second == "fixed")
+
+
+def test_limit_and_a_cluster_that_only_one_supervisor_has(sites, fleet):
+    assert outcomes(fleet("remediate", "--check", "--limit", "site-b").succeeded()) == {"site-b": ["planned"]}
+    assert sites["site-a"].audit() == []
+    assert outcomes(fleet("remediate", vks_clusters="team/site-a").succeeded()) == {"site-a": ["fixed"], "site-b": []}
+
+
+def test_two_hosts_with_one_server(sites, fleet):
+    lab = sites["site-a"]
+    twin = {
+        "twin": {
+            "vks_host": lab.url.upper() + "/",
+            "vks_api_key": lab.tokens["remediator"],
+            "vks_ca_cert": str(lab.ca_file),
+        }
+    }
+    fleet("remediate", more_hosts=twin).failed("hosts twin, site-a all lead to")
+    assert [site.writes() for site in sites.values()] == [[], []]
+    assert (
+        "Warning: The inventory hosts twin, site-a" in fleet("remediate", "--check", more_hosts=twin).succeeded().output
+    )
+
+
+def test_a_jobs_credential_does_not_pull_every_host_to_its_server(sites, fleet):
+    lab = sites["site-a"]
+    credential = {"K8S_AUTH_HOST": lab.url, "K8S_AUTH_API_KEY": lab.tokens["admin"], "K8S_AUTH_VERIFY_SSL": "False"}
+    outcome = fleet("remediate", "--check", env=credential).succeeded()
+    assert {name: entry["server"] for name, entry in outcome.supervisors.items()} == {
+        name: site.url for name, site in sites.items()
+    }
+    assert outcome.supervisors["site-b"]["warnings"] == []
+
+
+def test_the_inventory_plugin_gives_one_host_for_each_supervisor(sites, play, tmp_path):
+    config = {"clusters": [], "users": [], "contexts": []}
+    for lab in sites.values():
+        data, address = lab.kubeconfig_data(), lab.url.removeprefix("https://")
+        login, guest = f"wcp:{address}:ops@vsphere.local", f"172.20.0.{len(config['users']) + 1}"
+        config["clusters"] += [
+            data["clusters"][0] | {"name": address},
+            {"name": guest, "cluster": {"server": f"https://{guest}:6443"}},
+        ]
+        config["users"] += [
+            data["users"][0] | {"name": login},
+            {"name": f"wcp:{guest}:ops@vsphere.local", "user": {"token": "guest"}},
+        ]
+        config["contexts"] += [
+            {"name": f"team-{lab.generation}", "context": {"cluster": address, "user": login, "namespace": "team"}},
+            {"name": f"{address} {{{{ 1/0 }}}}", "context": {"cluster": address, "user": login}},
+            {"name": f"shop-{lab.generation}", "context": {"cluster": guest, "user": f"wcp:{guest}:ops@vsphere.local"}},
+        ]
+    config["clusters"].append({"name": "kind", "cluster": {"server": "https://127.0.0.1:1"}})
+    config["contexts"].append({"name": "kind-dev", "context": {"cluster": "kind"}})
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+    (tmp_path / "fleet.vks.yml").write_text(
+        "plugin: vks.remediation.kubeconfig\nkubeconfig: config\nexclude: [kind-*]\n"
+    )
+
+    # The hosts are checked before any run, since the guests' addresses are not ours to contact.
+    environment = clean_environment(tmp_path, ANSIBLE_COLLECTIONS_PATH=str(ROOT / "playbooks/collections"))
+    command = [PROGRAMS / "ansible-inventory", "-i", tmp_path / "fleet.vks.yml", "--list"]
+    listing = subprocess.run(command, env=environment, check=True, capture_output=True, stdin=subprocess.DEVNULL).stdout
+    names = sorted(lab.url.removeprefix("https://").replace(":", "_") for lab in sites.values())
+    assert json.loads(listing)["supervisors"]["hosts"] == names
+    assert outcomes(play("remediate", "-i", "fleet.vks.yml").succeeded()) == {name: ["fixed"] for name in names}
