@@ -68,12 +68,17 @@
             K8S_AUTH_PASSWORD: !unsafe "{{ password }}"
             K8S_AUTH_SSL_CA_CERT: !unsafe "{{ tower.filename if ca_cert else '' }}"
 
-    - name: Create the credential, to be filled in by hand
+    - name: Store the login
       awx.awx.credential:
         name: "{{ credential }}"
         organization: "{{ organization }}"
         credential_type: VKS Supervisor login
-        state: exists
+        inputs:
+          username: "{{ vks_awx_username }}"
+          password: "{{ vks_awx_password }}"
+          ca_cert: "{{ vks_awx_ca_cert | default('') }}"
+      no_log: true
+      when: vks_awx_username is defined
 
     - name: Add this repository as a project
       awx.awx.project:

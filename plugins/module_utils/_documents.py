@@ -80,7 +80,17 @@ def _json_stream(text: str) -> list[Any]:
 
 @functools.cache
 def _loader() -> Any:
+    def construct_mapping(loader: Any, node: Any) -> Any:
+        """PyYAML would keep the last of two equal keys, and lose the first without a word."""
+        seen = set()
+        for key, _value in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} appears twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return loader.construct_mapping(node)
+
     loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    loader.add_constructor("tag:yaml.org,2002:map", construct_mapping)
     # Kubernetes objects are JSON: a date stays text, and so does a bare "=".
     for tag in ("timestamp", "value"):
         loader.add_constructor(f"tag:yaml.org,2002:{tag}", loader.construct_yaml_str)

@@ -127,6 +127,8 @@ def test_the_setup_playbook_fits_the_modules_own_specs(play, tmp_path):
         ROOT / "awx/setup.yml",
         env=environment,
         vks_awx_inventory="Fleet",
+        vks_awx_username="ops",
+        vks_awx_password="a-password",
         vks_awx_scm_url="https://git.example.com/vks",
     ).succeeded()
 

@@ -8,7 +8,7 @@ from lab import scenarios
 from lab.guest import CA_DATA, VERSION, Guest
 from lab.playbooks import run_playbook
 from lab.server import Lab, eventually
-from lab.world import HOLD, World, name_of, set_condition
+from lab.world import HOLD, World, annotate, name_of, set_condition
 
 FIXES = ["orphan_addons", "duplicate_control_plane", "stale_machinesets", "vmop_nameservers", "ip_capacity"]
 NAMESERVERS = "vmop_nameservers/vmware-system-vmop/vmoperator-network-config"
@@ -186,6 +186,15 @@ def test_nameservers_are_left_to_a_person(lab, world, run, paused, variables):
     lab.load(world)
     assert run("remediate", **variables).succeeded().outcomes[NAMESERVERS] == "manual"
     assert lab.writes() == []
+
+
+def test_values_that_go_and_python_escape_differently_can_be_patched(lab, world, run):
+    world.config["data"]["nameservers"] = "<worker_dns>"
+    guest = Guest(world, "a", "c").duplicate()
+    for obj in (world.config, world.operator, guest.cluster, guest.dup):
+        annotate(obj, "note", "R&D <ops> \u00e9\u2028\b")
+    lab.load(world)
+    assert set(run("remediate", vks_nameservers="10.9.9.9").succeeded().outcomes.values()) == {"fixed"}
 
 
 def test_a_time_out_fails_the_run_but_not_the_other_fixes_and_the_next_run_finishes(lab, world, run):

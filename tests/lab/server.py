@@ -94,7 +94,9 @@ class Lab:
             *(f"--{name.replace('_', '-')}={value}" for name, value in flags.items()),
         ]
         with (self.folder / f"{program}.log").open("w") as log:
-            self._processes.append(subprocess.Popen(command, stdout=log, stderr=log, stdin=subprocess.DEVNULL))
+            self._processes.append(
+                subprocess.Popen(command, stdout=log, stderr=log, stdin=subprocess.DEVNULL, env={"GOGC": "300"})
+            )
 
     def _start_api_server(self):
         self.authority = trustme.CA()
@@ -119,7 +121,7 @@ class Lab:
             service_account_key_file=key, service_account_signing_key_file=key, service_account_issuer="https://lab",
             service_cluster_ip_range="10.96.0.0/24", disable_admission_plugins="ServiceAccount",
             audit_policy_file=self._file("audit.json", json.dumps(AUDIT_POLICY)), audit_log_path=self.folder / "audit.log",
-            audit_log_maxsize=10000,
+            audit_log_maxsize=10000, enable_priority_and_fairness="false",
         )  # fmt: skip
         eventually(self._ready, 120)
 

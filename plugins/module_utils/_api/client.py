@@ -107,7 +107,7 @@ class Client:
                     **headers,
                 },
                 timeout=urllib3.Timeout(connect=self._connect_timeout, read=read_timeout),
-                retries=False if harmless is None else self._retry_policy(harmless),
+                retries=False if harmless is None else self._retry_policy(harmless, "continue=" in url),
                 redirect=False,
             )
         except urllib3.exceptions.HTTPError as error:
@@ -115,7 +115,7 @@ class Client:
         self._has_answered = True
         return response
 
-    def _retry_policy(self, harmless: bool) -> Any:
+    def _retry_policy(self, harmless: bool, later_page: bool) -> Any:
         class BoundedRetry(urllib3.Retry):
             RETRY_AFTER_STATUS_CODES = frozenset({429})
 
@@ -124,13 +124,15 @@ class Client:
 
         # A write is repeated only after 429, which says that it did not run. The executor settles any other doubt.
         lost = 2 if harmless and self._has_answered else 0
+        # An expired page stays expired: its list has to start again.
+        passing = (429, 500, 502, 503, 504, *(() if later_page else (410,)))
         return BoundedRetry(
             total=RETRIES,
             connect=lost,
             read=lost,
             other=lost,
             allowed_methods=None,
-            status_forcelist=(429, 500, 502, 503, 504) if harmless else (429,),
+            status_forcelist=passing if harmless else (429,),
             backoff_factor=BACKOFF_SECONDS,
             raise_on_status=False,
         )

@@ -154,8 +154,10 @@ class Executor:
             fresh = self._judge_again(finding)
             if fresh is None:
                 return False
+            if fresh.unchecked:
+                raise Refusal(f"Unchecked gate: {listed(fresh.unchecked)}")
             due = next((write for write in fresh.writes if write.key not in skipped), None)
-            if fresh.outcome != "planned" or fresh.unchecked or due is None or due.key not in allowed:
+            if fresh.outcome != "planned" or due is None or due.key not in allowed:
                 self._hand_over(finding, fresh)
             assert due is not None
             if due.key != planned.key:

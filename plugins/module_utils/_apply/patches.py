@@ -5,6 +5,8 @@
 from __future__ import annotations
 
 import copy
+import json
+import re
 from typing import Any
 
 from .._model.objects import Json, dig
@@ -25,16 +27,24 @@ def json_patch(current: Json, changes: tuple[Change, ...]) -> list[Json]:
 
 
 def _pinned(current: Json, changes: tuple[Change, ...]) -> list[Path]:
-    """Generation and annotations, where they exist, let a write through when only the status has moved."""
+    """The generation, where there is one, lets a write through when only the status has moved."""
     meta = current["metadata"]
-    version = (
-        ("generation", "annotations") if meta.get("generation") and meta.get("annotations") else ("resourceVersion",)
-    )
-    paths: list[Path] = [("metadata", key) for key in ("uid", *version)]
-    paths += [
-        path for change in changes for path in (change.guard, change.path) if path and dig(current, *path) is not None
+    starts_annotations = "annotations" not in meta and any(change.path[0] == "metadata" for change in changes)
+    version = "generation" if meta.get("generation") and not starts_annotations else "resourceVersion"
+    fields = [
+        ("metadata", "annotations"),
+        *(path for change in changes for path in (change.guard, change.path) if path),
     ]
-    return list(dict.fromkeys(paths))
+    return [
+        ("metadata", "uid"),
+        ("metadata", version),
+        *(path for path in dict.fromkeys(fields) if _testable(dig(current, *path))),
+    ]
+
+
+def _testable(value: Any) -> bool:
+    """The server compares the JSON text, and Go escapes these characters differently than Python."""
+    return value is not None and not re.search(r"[<>&]|\\[ubf]", json.dumps(value))
 
 
 def _add(document: Json, path: Path, value: Any) -> Json:

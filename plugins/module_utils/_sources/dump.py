@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
-from .._checks import vm_operator
 from .._errors import Refusal, Unknown
 from .._model import kinds
 from .._model.kinds import Kind
@@ -71,7 +70,7 @@ class Dump:
 
     def get(self, kind: Kind, namespace: str, name: str) -> Obj | None:
         found = self._objects.get(kind, {}).get((namespace, name))
-        if found or self.proves_absence(kind) or (name == vm_operator.CONFIG_NAME and name in self.fetched):
+        if found or self.proves_absence(kind):
             return found
         if kind == kinds.SECRET:
             # Nobody is asked to save a Secret. The gate that needs them is reported as unchecked.

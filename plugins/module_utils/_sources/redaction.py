@@ -18,7 +18,9 @@ from .._model.objects import LAST_APPLIED, OUR_PREFIX, Json, Obj, dig
 REDACTED = "<redacted>"
 # Fields whose values are free-form, and so may hold anything.
 _OPAQUE_KEYS = frozenset({"values", "vmMetadata", "kubeadmConfigSpec", "variables"})
-_SECRET_KEY = re.compile("passw|passphrase|token|credential|private.?key|api.?key|access.?key", re.IGNORECASE)
+_SECRET_KEY = re.compile(
+    "passw|passphrase|secret(?!name)|token|credential|private.?key|api.?key|access.?key", re.IGNORECASE
+)
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
 _KEPT_ANNOTATIONS = re.compile(
     rf"{re.escape(OUR_PREFIX)}|ncp/subnet-|([a-z.]+\.)?clusters?\.x-k8s\.io/(?!kubeadm-cluster-configuration)|{re.escape(LAST_APPLIED)}"
@@ -51,13 +53,14 @@ class Redactor:
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, dict):
-            # The values of a selector's term are label values, which a gate needs.
-            return value if "operator" in value else {key: self._clean_field(key, item) for key, item in value.items()}
+            return {key: self._clean_field(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._clean(item) for item in value]
         return _URL_LOGIN.sub(f"{REDACTED}@", value) if isinstance(value, str) and "@" in value else value
 
     def _clean_field(self, key: str, value: Any) -> Any:
+        if key in ("labels", "matchLabels", "matchExpressions"):
+            return value
         if key == "annotations" and isinstance(value, dict):
             return {name: text if _is_harmless(name, text) else self._mask(text) for name, text in value.items()}
         return self._mask(value) if key in _OPAQUE_KEYS or _SECRET_KEY.search(key) else self._clean(value)

@@ -7,6 +7,7 @@ from __future__ import annotations
 import re
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from .._documents import MAX_BYTES, parse_documents, read_bytes
 from .._errors import Refusal
@@ -17,10 +18,11 @@ from .dump import API_RESOURCES, Dump, is_kubernetes
 MAX_FILES = 2000
 _RECORD_LINE = re.compile(r"(fetched|taken) +(\S+)")
 _RESOURCE_LINE = re.compile(r"[a-z0-9]+(\.[a-z0-9-]+)*")
-# At the start of a line, as no log has it. A structured log has a whole record on each line.
-_LOOKS_LIKE_OBJECTS = re.compile(
-    r"""^[ \t-]*(\[\s*)?(\{\s*)?["']?(apiVersion|kind|format|items)["']? *:""", re.MULTILINE
-)
+_FIRST_LINE = re.compile(r"^(?!---)[ \t]*[^\s#]", re.MULTILINE)
+_START_OF_OBJECTS = re.compile(r"""[\s\[{-]*["']?(apiVersion|kind|items|metadata|spec|format)["']? *:""")
+# The command that a terminal shows above its output.
+_PROMPT = re.compile(r"^(?![\s{-]|\[[\s{]).{0,100}\bkubectl\b.{0,200} get .*$", re.MULTILINE)
+_API_VERSION = re.compile(r"^(?=apiVersion:)", re.MULTILINE)
 
 
 def open_saved(location: str) -> Archive | Dump:
@@ -36,15 +38,16 @@ def open_saved(location: str) -> Archive | Dump:
         if (budget := budget - len(data)) < 0:
             raise Refusal(f"The files in {root} unpack to more than the limit of {MAX_BYTES >> 20} MiB.")
         text = decode(data)
-        saved_as.add(path.name)
         lines = [line.strip() for line in text.splitlines() if line.strip()] if len(text) < 2**20 else []
         if lines and all(map(_RECORD_LINE.fullmatch, lines)):
             for line in lines:
                 dump.note(*line.split())
         elif "namespaces" in lines and all(map(_RESOURCE_LINE.fullmatch, lines)):
             resources.update(lines)
-        elif _LOOKS_LIKE_OBJECTS.search(text):
-            for document in parse_documents(text, origin):
+            saved_as.add(path.name)
+        elif documents := _documents_in(text, origin):
+            saved_as.add(path.name)
+            for document in documents:
                 if isinstance(document, dict) and document.get("format") == FORMAT:
                     archives.append(Archive(document, origin))
                 elif is_kubernetes(document):
@@ -65,6 +68,18 @@ def open_saved(location: str) -> Archive | Dump:
     dump.fetched &= {name.rpartition(".")[0] for name in saved_as} | saved_as
     dump.served = resources if resources and API_RESOURCES in dump.fetched else None
     return dump
+
+
+def _documents_in(text: str, origin: str) -> list[Any]:
+    """None in a log, which is told by how it starts."""
+    text = _PROMPT.sub("", text) if "kubectl" in text[:500] else text
+    first = _FIRST_LINE.search(text)
+    if not first or not _START_OF_OBJECTS.match(text, first.start()):
+        return []
+    # Output appended with >> has no separators. Read as one document, only its last part would count.
+    parts = re.split(r"^(?=---)", text, flags=re.MULTILINE)
+    separated = (_API_VERSION.sub("---\n", part) if len(_API_VERSION.findall(part)) > 1 else part for part in parts)
+    return parse_documents("".join(separated), origin)
 
 
 def _files(root: Path) -> list[Path]:

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+LAB := PYTHONPATH=playbooks/collections:tests $(VENV)/bin/python
+
+.PHONY: demo test lint package-checks pytest benchmark versions reference sample
+
+demo: $(VENV)/lab
+	$(LAB) -m lab.demo
+
+test: lint package-checks pytest
+
+lint: $(VENV)/dev
+	ruff format --check .
+	ruff check .
+	mypy
+	$(LAB) -m lab.other_collections
+	ANSIBLE_COLLECTIONS_PATH=playbooks/collections:.cache/collections ansible-lint --offline </dev/null
+	python tools/reference.py --check
+
+package-checks: $(VENV)/dev
+	sh tools/check_package.sh </dev/null
+
+pytest: $(VENV)/dev
+	sh tools/install_chromium.sh
+	pytest -q -n 2 --dist loadgroup $(ARGS) </dev/null
+
+benchmark: $(VENV)/lab
+	$(LAB) -m benchmark
+
+versions: $(VENV)/dev
+	$(LAB) -m lab.versions
+
+reference: $(VENV)/dev
+	python tools/reference.py
+
+sample: $(VENV)/dev
+	sh tools/install_chromium.sh
+	$(LAB) -m lab.sample
+
+$(VENV)/lab: requirements.txt tests/lab/requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r tests/lab/requirements.txt
+	touch $@
+
+$(VENV)/dev: $(VENV)/lab requirements-dev.txt
+	$(VENV)/bin/pip install --quiet -r requirements-dev.txt
+	touch $@
