@@ -2,6 +2,7 @@
 - name: Save a snapshot of every Supervisor
   hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
   gather_facts: false
+  strategy: linear
   vars:
     __vks_purpose: collect
   tasks:
@@ -17,6 +18,7 @@
       delegate_to: localhost
       become: false
       vars:
+        ansible_connection: local
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
         ansible_pipelining: true
 

@@ -2,6 +2,7 @@
 - name: Scan every Supervisor
   hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
   gather_facts: false
+  strategy: linear
   vars:
     __vks_purpose: remediate
   roles:
@@ -11,6 +12,7 @@
   hosts: "{{ lookup('vks.remediation.fleet', 'to_fix') }}"
   serial: "{{ lookup('vks.remediation.fleet', 'serial') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Fix this batch
       block:
@@ -34,5 +36,6 @@
 - name: Report
   hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
   gather_facts: false
+  strategy: linear
   roles:
     - vks.remediation.report

@@ -2,6 +2,7 @@
 - name: Start the restore
   hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
   gather_facts: false
+  strategy: linear
   vars:
     __vks_purpose: restore
   tasks:
@@ -17,6 +18,7 @@
       delegate_to: localhost
       become: false
       vars:
+        ansible_connection: local
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
         ansible_pipelining: true
 
@@ -29,6 +31,7 @@
   hosts: "{{ lookup('vks.remediation.fleet', 'to_fix') }}"
   serial: "{{ lookup('vks.remediation.fleet', 'serial') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Restore this batch
       block:
@@ -39,6 +42,7 @@
           delegate_to: localhost
           become: false
           vars:
+            ansible_connection: local
             ansible_python_interpreter: "{{ ansible_playbook_python }}"
             ansible_pipelining: true
       rescue:
@@ -49,5 +53,6 @@
 - name: Report
   hosts: "{{ lookup('vks.remediation.fleet', 'all') }}"
   gather_facts: false
+  strategy: linear
   roles:
     - vks.remediation.report

@@ -1,80 +1,83 @@
 ---
 # For preflight.yml, collect.yml and remediate.yml --check. It has no right to Secrets.
 apiVersion: v1
-kind: Namespace
-metadata:
-  name: vks-remediation
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: reader
-  namespace: vks-remediation
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: vks-remediation-read
-rules:
-  - apiGroups: [""]
-    resources: [configmaps, events, namespaces, persistentvolumeclaims, services]
-    verbs: [get, list]
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters, machinedeployments, machinehealthchecks, machines, machinesets]
-    verbs: [get, list]
-  - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
-    verbs: [get, list]
-  - apiGroups: [bootstrap.cluster.x-k8s.io]
-    resources: [kubeadmconfigs, kubeadmconfigtemplates]
-    verbs: [get, list]
-  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-    resources: [providerserviceaccounts, vsphereclusters, vspheremachines, vspheremachinetemplates]
-    verbs: [get, list]
-  - apiGroups: [infrastructure.cluster.vmware.com]
-    resources: [wcpmachinetemplates]
-    verbs: [get, list]
-  - apiGroups: [vmoperator.vmware.com]
-    resources: [virtualmachines, virtualmachineservices, virtualmachinesetresourcepolicies]
-    verbs: [get, list]
-  - apiGroups: [addons.kubernetes.vmware.com]
-    resources: [addonconfigdefinitions, addonconfigs, addoninstalls, addonreleases, clusteraddons]
-    verbs: [get, list]
-  - apiGroups: [kubernetes.vmware.com]
-    resources: [kubernetesreleases]
-    verbs: [get, list]
-  - apiGroups: [run.tanzu.vmware.com]
-    resources: [tanzukubernetesreleases]
-    verbs: [get, list]
-  - apiGroups: [packaging.carvel.dev]
-    resources: [packageinstalls]
-    resourceNames: [svc-tkg.vsphere.vmware.com]
-    verbs: [get]
-  - apiGroups: [netoperator.vmware.com]
-    resources: [ippools, networkinterfaces, networks, vspheredistributednetworks]
-    verbs: [get, list]
-  - apiGroups: [vmware.com]
-    resources: [virtualnetworkinterfaces, virtualnetworks]
-    verbs: [get, list]
-  - apiGroups: [nsx.vmware.com]
-    resources: [namespacenetworkinfos]
-    verbs: [get, list]
-  - apiGroups: [crd.nsx.vmware.com]
-    resources: [networkinfos, subnetports, subnets, subnetsets]
-    verbs: [get, list]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: vks-remediation-reader
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: vks-remediation-read
-subjects:
-  - kind: ServiceAccount
-    name: reader
-    namespace: vks-remediation
+kind: List
+items:
+  - apiVersion: v1
+    kind: Namespace
+    metadata:
+      name: vks-remediation
+
+  - apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: reader
+      namespace: vks-remediation
+
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: vks-remediation-read
+    rules:
+      - apiGroups: [""]
+        resources: [configmaps, events, namespaces, persistentvolumeclaims, services]
+        verbs: [get, list]
+      - apiGroups: [apps]
+        resources: [deployments]
+        verbs: [get, list]
+      - apiGroups: [cluster.x-k8s.io]
+        resources: [clusters, machinedeployments, machinehealthchecks, machines, machinesets]
+        verbs: [get, list]
+      - apiGroups: [controlplane.cluster.x-k8s.io]
+        resources: [kubeadmcontrolplanes]
+        verbs: [get, list]
+      - apiGroups: [bootstrap.cluster.x-k8s.io]
+        resources: [kubeadmconfigs, kubeadmconfigtemplates]
+        verbs: [get, list]
+      - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+        resources: [providerserviceaccounts, vsphereclusters, vspheremachines, vspheremachinetemplates]
+        verbs: [get, list]
+      - apiGroups: [infrastructure.cluster.vmware.com]
+        resources: [wcpmachinetemplates]
+        verbs: [get, list]
+      - apiGroups: [vmoperator.vmware.com]
+        resources: [virtualmachines, virtualmachineservices, virtualmachinesetresourcepolicies]
+        verbs: [get, list]
+      - apiGroups: [addons.kubernetes.vmware.com]
+        resources: [addonconfigdefinitions, addonconfigs, addoninstalls, addonreleases, clusteraddons]
+        verbs: [get, list]
+      - apiGroups: [kubernetes.vmware.com]
+        resources: [kubernetesreleases]
+        verbs: [get, list]
+      - apiGroups: [run.tanzu.vmware.com]
+        resources: [tanzukubernetesreleases]
+        verbs: [get, list]
+      - apiGroups: [packaging.carvel.dev]
+        resources: [packageinstalls]
+        resourceNames: [svc-tkg.vsphere.vmware.com]
+        verbs: [get]
+      - apiGroups: [netoperator.vmware.com]
+        resources: [ippools, networkinterfaces, networks, vspheredistributednetworks]
+        verbs: [get, list]
+      - apiGroups: [vmware.com]
+        resources: [virtualnetworkinterfaces, virtualnetworks]
+        verbs: [get, list]
+      - apiGroups: [nsx.vmware.com]
+        resources: [namespacenetworkinfos]
+        verbs: [get, list]
+      - apiGroups: [crd.nsx.vmware.com]
+        resources: [networkinfos, subnetports, subnets, subnetsets]
+        verbs: [get, list]
+
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      name: vks-remediation-reader
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
+      kind: ClusterRole
+      name: vks-remediation-read
+    subjects:
+      - kind: ServiceAccount
+        name: reader
+        namespace: vks-remediation

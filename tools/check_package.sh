@@ -4,7 +4,7 @@ set -eu
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 ansible-galaxy collection build --output-path "$work" >/dev/null
-ansible-galaxy collection install --collections-path "$work" "$work"/*.tar.gz >/dev/null
+ANSIBLE_COLLECTIONS_PATH="$work" ansible-galaxy collection install "$work"/*.tar.gz >/dev/null
 cd "$work/ansible_collections/vks/remediation"
 
 antsibull-docs lint-collection-docs --plugin-docs --validate-collection-refs self .

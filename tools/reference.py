@@ -68,7 +68,11 @@ def role_files(role: str, doc: dict[str, Any], options: Options) -> dict[str, st
         }
         for name, option in sorted(options.items())
     }
-    main = {"short_description": doc["short_description"], "options": specs}
+    main = {
+        "short_description": doc["short_description"],
+        "description": text(doc["description"], "vks_", "C({})"),
+        "options": specs,
+    }
     info = {
         "author": "The vks.remediation authors",
         "description": doc["short_description"],

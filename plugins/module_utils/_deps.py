@@ -12,5 +12,6 @@ try:
     import yaml
 except ImportError as error:
     MISSING = error.name
+    jmespath = urllib3 = yaml = None  # type: ignore[assignment]
 
 __all__ = ["MISSING", "jmespath", "urllib3", "yaml"]

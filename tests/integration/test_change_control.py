@@ -12,7 +12,7 @@ from lab.programs import ROOT
 from lab.world import set_condition
 
 READ_RULES = next(
-    obj for obj in yaml.safe_load_all((ROOT / "rbac/read-only.yml").read_text()) if obj["kind"] == "ClusterRole"
+    obj for obj in yaml.safe_load((ROOT / "rbac/read-only.yml").read_text())["items"] if obj["kind"] == "ClusterRole"
 )["rules"]
 
 

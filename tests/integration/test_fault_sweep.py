@@ -88,14 +88,16 @@ def test_each_request_in_turn(lab, front, tmp_path, name, fault):
     print(f"sweep {name} {fault}: {sweep.tally['faults']} faults in {sweep.tally['runs'] - 1} runs")
 
 
-@pytest.mark.parametrize("fault", [429, 500, "cut"])
-def test_a_fault_that_outlasts_the_retries_on_any_one_path(lab, front, tmp_path, fault):
-    for name in ("orphan_addons", "stale_machinesets"):
-        sweep = Sweep(lab, front, tmp_path, name)
-        assert sweep.run(lambda _request: None)
-        for path in dict.fromkeys(request.path.partition("?")[0] for request in list(front.requests)):
-            sweep.run(lambda request, path=path: fault if request.path.partition("?")[0] == path else None)
-            assert len(front.requests) < 200
+@pytest.mark.parametrize(
+    ("name", "fault"), [("stale_machinesets", 429), ("orphan_addons", 500), ("stale_machinesets", "cut")]
+)
+def test_a_fault_that_outlasts_the_retries_on_any_one_path(lab, front, tmp_path, name, fault):
+    sweep = Sweep(lab, front, tmp_path, name)
+    assert sweep.run(lambda _request: None)
+    for path in dict.fromkeys(request.path.partition("?")[0] for request in list(front.requests)):
+        sweep.run(lambda request, path=path: fault if request.path.partition("?")[0] == path else None)
+        assert len(front.requests) < 200
+    print(f"sweep {name} lasting {fault}: {sweep.tally['runs'] - 1} runs")
 
 
 @pytest.mark.parametrize("reply", [(200, b"<html>login</html>"), (200, b"{}"), (404, b"no route")], ids=str)

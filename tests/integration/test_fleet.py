@@ -76,6 +76,15 @@ def test_limit_and_a_cluster_that_only_one_supervisor_has(sites, fleet):
     assert outcomes(fleet("remediate", vks_clusters="team/site-a").succeeded()) == {"site-a": ["fixed"], "site-b": []}
 
 
+def test_a_restore_passes_over_supervisors_that_the_run_did_not_touch(sites, fleet):
+    folder = str(fleet("remediate", "--limit", "site-a").succeeded().folder)
+    assert outcomes(fleet("restore", vks_restore_from=folder).succeeded()) == {
+        "site-a": ["needs_consent"],
+        "site-b": [],
+    }
+    fleet("restore", "--limit", "site-b", vks_restore_from=folder).failed(f"not on {sites['site-b'].url}")
+
+
 def test_two_hosts_with_one_server(sites, fleet):
     lab = sites["site-a"]
     twin = {

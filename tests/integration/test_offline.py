@@ -45,7 +45,7 @@ def test_every_cause_is_found_live_and_in_a_snapshot(lab, world, run, tmp_path):
         if str(finding["namespace"]).startswith("cause-")
     }
     assert found == {f"cause-{name}": check for name, (check, *_rest) in CAUSES.items()} | {
-        "cause-unknown": "stuck_upgrade"
+        "cause-unknown": "unexplained_stall"
     }
     assert set(live["checks"].values()) == {"found"}
     assert_snapshot_agrees(lab, tmp_path, "reader", namespaces="team-a")

@@ -20,8 +20,6 @@ class Fix:
     # What the fix may delete, directly or by cascade.
     doomed: list = field(default_factory=list)
     outcome: str = "fixed"
-    # A live object that looks like the fault, where there is such a thing.
-    decoy: dict | None = None
 
     def is_mended(self, lab):
         if self.doomed:
@@ -61,14 +59,15 @@ def stage(lab, name):
         world, "a", "c", control_plane=1, workers=3 if name in ("widen", "no_surge") else 1, pods="192.168.0.0/22"
     )
     if name == "orphan_addons":
-        fix = Fix(world, guest, name, 3, doomed=list(world.addon_release()), decoy=world.antrea)
+        fix = Fix(world, guest, name, 3, doomed=list(world.addon_release()))
     elif name == "duplicate_control_plane":
         guest.duplicate()
         doomed = [guest.dup, guest.dup_health_check, guest.dup_infrastructure, guest.dup_network, guest.dup_account]
         fix = Fix(world, guest, name, 6, doomed=doomed)
     elif name == "stale_machinesets":
-        decoy = Guest(world, "a", "live", control_plane=1, workers=0).stale_set(machines=1).stale
-        fix = Fix(world, guest, name, 1, doomed=[guest.stale_set().stale], decoy=decoy)
+        # Beside it, a set that only its Machine protects.
+        Guest(world, "a", "live", control_plane=1, workers=0).stale_set(machines=1)
+        fix = Fix(world, guest, name, 1, doomed=[guest.stale_set().stale])
     elif name == "vmop_nameservers":
         world.config["data"]["nameservers"] = "<worker_dns>"
         fix = Fix(world, guest, name, 3, {"nameservers": ["10.9.9.9"]})

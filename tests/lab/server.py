@@ -149,7 +149,7 @@ class Lab:
 
     def _create_identities(self):
         for name in ("read-only", "remediate"):
-            for obj in yaml.safe_load_all((programs.ROOT / "rbac" / f"{name}.yml").read_text()):
+            for obj in yaml.safe_load((programs.ROOT / "rbac" / f"{name}.yml").read_text())["items"]:
                 self.create(obj)
         for name in ("reader", "remediator"):
             self.tokens[name] = self.token_for(name)

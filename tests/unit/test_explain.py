@@ -83,6 +83,9 @@ def test_states_without_a_rollout(world):
     guest = Guest(world, "a", "c")
     guest.topology["version"] = f"{VERSION}-vkr.3"
     assert row(world)["state"] == "healthy"
+    guest.cluster["spec"]["paused"] = True
+    set_condition(guest.cluster, "TopologyReconciled", "False", "ReconcilePaused")
+    assert [(finding["check"], finding["severity"]) for finding in report(world)] == [("upgrade_held", "warning")]
     set_condition(guest.cluster, "Available", "False")
     assert row(world)["state"] == "degraded"
     terminate(guest.cluster)
@@ -96,7 +99,7 @@ def test_an_unexplained_stall_names_its_deepest_failing_condition(world):
     machine["status"]["conditions"] = [condition("Paused", "False"), condition("Ready", "False", "NotReady")]
     guest.vms[-1]["status"]["conditions"] = [condition("GuestCustomization", "False", "Failed", "cloud-init timed out")]
     (finding,) = report(world)
-    assert (finding["id"], finding["severity"]) == ("stuck_upgrade/a/c", "blocker")
+    assert (finding["id"], finding["severity"]) == ("unexplained_stall/a/c", "blocker")
     assert f"VirtualMachine {name_of(machine)} has GuestCustomization=False: cloud-init timed out" in finding["summary"]
     assert [line.split()[0] for line in finding["evidence"][:4]] == [
         "VirtualMachine",
@@ -142,7 +145,7 @@ def test_a_warning_does_not_pass_for_the_cause_of_a_stall(world):
         "warning",
         1,
     )
-    assert report(world)[0]["check"] == "stuck_upgrade"
+    assert report(world)[0]["check"] == "unexplained_stall"
 
 
 def test_a_failed_system_check_blocks_although_the_versions_match(world):

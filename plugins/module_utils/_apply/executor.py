@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import NoReturn
 
 from .._checks.base import Check, evaluate
 from .._errors import Refusal, Unknown, VksError
@@ -159,7 +160,6 @@ class Executor:
             due = next((write for write in fresh.writes if write.key not in skipped), None)
             if fresh.outcome != "planned" or due is None or due.key not in allowed:
                 self._hand_over(finding, fresh)
-            assert due is not None
             if due.key != planned.key:
                 return True
             if planned.verb != "create" and not (backup and backup.shows(due.target)):
@@ -180,9 +180,8 @@ class Executor:
             skipped.add(planned.key)
             return True
         self._give_up(finding, planned, result, detail)
-        return False
 
-    def _give_up(self, finding: Finding, write: Write, result: Result, detail: str | None) -> None:
+    def _give_up(self, finding: Finding, write: Write, result: Result, detail: str | None) -> NoReturn:
         if result != "denied":
             raise Refusal(f"'{write.description}' did not succeed: {detail}")
         finding.evidence.append(f"The Supervisor denied '{write.description}': {detail}")
@@ -244,9 +243,8 @@ class Executor:
                 "The change did not last: something has reverted it. Look for a controller or GitOps tool that owns the object."
             )
         self._hand_over(finding, fresh)
-        return True
 
-    def _hand_over(self, finding: Finding, fresh: Finding) -> None:
+    def _hand_over(self, finding: Finding, fresh: Finding) -> NoReturn:
         """The fresh judgement replaces the plan. Steps that this run never showed are not run."""
         if fresh.outcome == "planned":
             fresh.leave_to_a_person("The state changed during the fix, and other steps are now due. Run again.")

@@ -157,9 +157,9 @@ def _with_restart(snapshot: Snapshot, finding: Finding, config: Obj, changes: li
     if not changes and vm_operator.RESTART_PENDING not in config.annotations:
         return []
     deployment = vm_operator.read_deployment(snapshot)
-    if obstacle := vm_operator.why_no_restart(deployment):
-        return [obstacle]
-    assert deployment is not None
+    obstacles = vm_operator.against_restart(deployment)
+    if obstacles or deployment is None:
+        return obstacles
     if changes:
         finding.steps += vm_operator.write_steps(snapshot, config, deployment, changes[0].value)
     else:
@@ -168,7 +168,8 @@ def _with_restart(snapshot: Snapshot, finding: Finding, config: Obj, changes: li
 
 
 def _recreation(snapshot: Snapshot, entry: Recorded) -> Finding | None:
-    assert entry.backup is not None
+    if entry.backup is None:
+        return None
     old = Obj(_kind(entry.backup), entry.backup)
     found = snapshot.get(old.kind, old.namespace, old.name)
     if found and not found.terminating:

@@ -13,7 +13,6 @@ from .._api.discovery import Endpoint
 from .._errors import ApiError, Unknown, Unreachable
 from .._files import StorageError
 from .._model.findings import Finding
-from .._model.kinds import SECRET
 from .._model.objects import Json, Obj, slim
 from .._model.steps import Write
 from .._sources.live import LiveSource
@@ -84,7 +83,6 @@ class Writer:
 
     def back_up(self, target: Obj) -> Backup | None:
         """None where that object, by UID, no longer exists."""
-        assert target.kind != SECRET
         raw = self._source.get_raw(target.kind, target.namespace, target.name)
         if raw is None or raw["metadata"]["uid"] != target.uid:
             return None
@@ -135,7 +133,8 @@ class Writer:
         if write.verb == "create":
             saved_version = target.raw["apiVersion"].rpartition("/")[2]
             return "POST", replace(endpoint, version=saved_version).path(target.namespace), target.raw, {}
-        assert backup is not None, "no write without a backup"
+        if backup is None:
+            raise StorageError(f"{target} has no backup, so it is not written.")
         path = endpoint.path(target.namespace, target.name)
         if write.verb == "patch":
             return "PATCH", path, json_patch(backup.raw, write.changes), {"Content-Type": "application/json-patch+json"}

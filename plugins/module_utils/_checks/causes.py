@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from .._model.findings import SEVERITIES, Finding
 from .._model.objects import Json
-from . import known_errors, stuck_upgrade
+from . import known_errors, unexplained_stall
 from .base import Check, Verdict
 
 
@@ -17,11 +17,11 @@ def explain(checks: Iterable[Check], verdicts: dict[str, Verdict]) -> dict[str, 
     findings = [finding for verdict in verdicts.values() for finding in verdict.findings]
     blockers: dict[str, list[Finding]] = {}
     for finding in findings:
-        if finding.severity == "blocker" and finding.check != stuck_upgrade.ID:
+        if finding.severity == "blocker" and finding.check != unexplained_stall.ID:
             for cluster in [_cluster_path(finding), *finding.affects]:
                 blockers.setdefault(cluster, []).append(finding)
 
-    if stuck := verdicts.get(stuck_upgrade.ID):
+    if stuck := verdicts.get(unexplained_stall.ID):
         stuck.findings = [finding for finding in stuck.findings if _cluster_path(finding) not in blockers]
         if stuck.state == "found" and not stuck.findings:
             stuck.state = "clear"

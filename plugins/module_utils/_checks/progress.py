@@ -142,11 +142,9 @@ def _progress(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Progress:
     if cluster.terminating:
         return Progress(cluster, nodes, "deleting", parse_time(cluster.meta["deletionTimestamp"]))
     reconciled, rolling = cluster.condition("TopologyReconciled"), cluster.condition("RollingOut")
-    if (
-        all(group.settled for group in nodes.groups)
-        and reconciled.get("status") != "False"
-        and rolling.get("status") != "True"
-    ):
+    # A paused cluster's topology is never reconciled, which alone opens no rollout.
+    pending = (reconciled.get("status") == "False" and not cluster.paused) or rolling.get("status") == "True"
+    if not pending and all(group.settled for group in nodes.groups):
         available = availability(cluster)
         state: State = "healthy" if available.get("status", "True") == "True" else "degraded"
         return Progress(cluster, nodes, state, parse_time(available.get("lastTransitionTime")))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from .._errors import Refusal
 from .._text import did_you_mean
-from . import known_errors, stale_machinesets, stuck_upgrade, supervisor_controllers, vmop_nameservers
+from . import known_errors, stale_machinesets, supervisor_controllers, unexplained_stall, vmop_nameservers
 from .base import Check
 from .duplicate_control_plane import check as duplicate_control_plane
 from .ip_capacity import check as ip_capacity
@@ -33,7 +33,13 @@ def all_checks(site_rules: Iterable[Rule] = ()) -> dict[str, Check]:
     builtin = [check_for(parse_rule(entry, f"The built-in rule {entry['id']}")) for entry in RULES]
     checks = {
         check.id: check
-        for check in (*FIXES.values(), supervisor_controllers.CHECK, *builtin, stuck_upgrade.CHECK, known_errors.CHECK)
+        for check in (
+            *FIXES.values(),
+            supervisor_controllers.CHECK,
+            *builtin,
+            unexplained_stall.CHECK,
+            known_errors.CHECK,
+        )
     }
     for rule in site_rules:
         if rule.id in checks or rule.id == "restore":

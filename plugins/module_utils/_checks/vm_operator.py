@@ -28,12 +28,12 @@ def read_deployment(snapshot: Snapshot) -> Obj | None:
     return snapshot.get(kinds.DEPLOYMENT, NAMESPACE, DEPLOYMENT_NAME)
 
 
-def why_no_restart(deployment: Obj | None) -> str | None:
+def against_restart(deployment: Obj | None) -> list[str]:
     if deployment is None or deployment.terminating:
-        return f"Deployment {NAMESPACE}/{DEPLOYMENT_NAME} is missing, so it cannot be restarted."
+        return [f"Deployment {NAMESPACE}/{DEPLOYMENT_NAME} is missing, so it cannot be restarted."]
     if deployment.at("spec", "paused"):
-        return f"{deployment} is paused, so it cannot be restarted. Whoever paused it must resume it."
-    return None
+        return [f"{deployment} is paused, so it cannot be restarted. Whoever paused it must resume it."]
+    return []
 
 
 def write_steps(snapshot: Snapshot, config: Obj, deployment: Obj, value: str | None) -> list[Step]:

@@ -96,8 +96,8 @@ def _half_done(snapshot: Snapshot, config: Obj) -> Finding:
 
 def _restartable(snapshot: Snapshot, finding: Finding) -> Obj | None:
     deployment = vm_operator.read_deployment(snapshot)
-    if obstacle := vm_operator.why_no_restart(deployment):
-        finding.evidence.append(obstacle)
+    if obstacles := vm_operator.against_restart(deployment):
+        finding.evidence += obstacles
         finding.next_steps.insert(0, "Run again once the controller manager can be restarted.")
         return None
     if deployment and deployment.at("spec", "replicas") == 1:

@@ -9,14 +9,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._documents import parse_document
 from .._errors import Refusal
 from .findings import Finding
 from .objects import Json
 
-Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+Network: TypeAlias = "ipaddress.IPv4Network | ipaddress.IPv6Network"
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 
 

@@ -159,16 +159,8 @@ class Snapshot:
         except Unknown as unknown:
             if not unknown.forbidden:
                 raise
-        visible = []
-        for namespace in self.namespace_names():
-            try:
-                self._listing(CLUSTER, namespace)
-                visible.append(namespace)
-            except Unknown as unknown:
-                if not unknown.forbidden:
-                    raise
-        self.limited_to = visible
-        return visible
+        self.limited_to = [namespace for namespace in self.namespace_names() if self._may_list(CLUSTER, namespace)]
+        return self.limited_to
 
     def _covering(self, kind: Kind, namespace: str) -> _Listing:
         if not kind.namespaced:
@@ -177,9 +169,19 @@ class Snapshot:
             try:
                 return self._listing(kind, None)
             except Unknown as unknown:
-                if not unknown.forbidden:
-                    raise
+                if unknown.forbidden and self._may_list(kind, namespace):
+                    return self._listing(kind, namespace)
+                raise
         return self._listing(kind, namespace)
+
+    def _may_list(self, kind: Kind, namespace: str) -> bool:
+        try:
+            self._listing(kind, namespace)
+        except Unknown as unknown:
+            if not unknown.forbidden:
+                raise
+            return False
+        return True
 
     def _listing(self, kind: Kind, namespace: str | None) -> _Listing:
         return self.once((kind, namespace), lambda: _Listing(self.source.objects(kind, namespace)))

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from .._text import digest
 from .objects import Json, Obj
@@ -95,7 +95,7 @@ class Wait:
         return {"verb": "wait", "object": self.target.reference(), "description": self.description}
 
 
-Step = Write | Wait
+Step: TypeAlias = "Write | Wait"
 
 
 def until_gone(target: Obj) -> Wait:

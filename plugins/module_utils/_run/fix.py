@@ -110,7 +110,7 @@ def _apply(session: Session, source: LiveSource, check: Check, snapshot: Snapsho
     written = any(finding.done for finding in findings)
     session.changed = any(finding.outcome == "planned" for finding in findings) if session.dry_run else written
     if written:
-        findings = _refreshed(findings, evaluate(check, Snapshot(source, settings.namespaces), settings))
+        _settle_shortages(findings, check, Snapshot(source, settings.namespaces), settings)
     if not session.dry_run:
         done = [write for finding in findings for write in finding.writes if write.key in finding.done]
         record.deletions[check.id] = sum(write.verb == "delete" for write in done)
@@ -118,16 +118,10 @@ def _apply(session: Session, source: LiveSource, check: Check, snapshot: Snapsho
     session.note(check.id, Verdict(state, findings, verdict.causes))
 
 
-def _refreshed(findings: list[Finding], now: Verdict) -> list[Finding]:
-    """One fix can settle another finding, as a rollout without surge settles a shortage."""
-    remaining = {finding.id for finding in now.findings}
-    for finding in findings:
-        if (
-            finding.check == "ip_capacity"
-            and now.state != "unknown"
-            and finding.capacity
-            and finding.outcome == "manual"
-            and finding.id not in remaining
-        ):
-            finding.outcome, finding.next_steps = "fixed", []
-    return findings
+def _settle_shortages(findings: list[Finding], check: Check, snapshot: Snapshot, settings: Settings) -> None:
+    """A remedy is a finding of its own, and may have ended the shortage that it was asked for."""
+    shortages = [finding for finding in findings if finding.capacity and finding.outcome == "manual"]
+    if shortages and (now := evaluate(check, snapshot, settings)).state != "unknown":
+        for finding in shortages:
+            if all(other.id != finding.id for other in now.findings):
+                finding.outcome, finding.next_steps = "fixed", []

@@ -16,7 +16,23 @@ from .folder import DEFAULT_OUTPUT_DIR, Record, Run
 from .session import Session
 
 
+class NotInRun(Refusal):
+    """The run did not touch this Supervisor. That is a mistake only if it touched none of the fleet."""
+
+
 def history_of(session: Session, source: LiveSource) -> list[Recorded]:
+    key = f"run {session.options['restore_from']}"
+    try:
+        history = _find(session, source)
+    except NotInRun as absent:
+        session.record.names[key] = str(absent)
+        session.record.warn(str(absent))
+        return []
+    session.record.names[key] = None
+    return history
+
+
+def _find(session: Session, source: LiveSource) -> list[Recorded]:
     namespace = session.options.get("backup_namespace")
     given = Path(session.options["restore_from"].strip()).expanduser()
     given = given.parent if given.name == "report.json" else given
@@ -29,7 +45,7 @@ def history_of(session: Session, source: LiveSource) -> list[Recorded]:
         )
     history = backup_secrets.read_backups(source.client, namespace, given.name)
     if not history:
-        raise Refusal(f"There is no folder {given}, and namespace {namespace} holds no backup of run {given.name}.")
+        raise NotInRun(f"There is no folder {given}, and namespace {namespace} holds no backup of run {given.name}.")
     return history
 
 
@@ -39,7 +55,7 @@ def _on_disk(run: Run, server: str) -> list[Recorded]:
     records = run.records()
     if not any(record.server == server for record in records):
         servers = listed(record.server for record in records if record.server) or "no server"
-        raise Refusal(f"Run {run.run_id} worked on {servers}, not on {server}.")
+        raise NotInRun(f"Run {run.run_id} worked on {servers}, not on {server}.")
     return [recorded for record in records if record.server == server for recorded in _journal_of(run, record)]
 
 

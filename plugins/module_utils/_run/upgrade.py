@@ -80,7 +80,7 @@ def _look(session: Session, snapshot: Snapshot, path: str) -> tuple[bool, str]:
         (namespace, name): progress.to_json()
     }
     session.record.clusters = list(rows.values())
-    return (
-        progress.finished,
-        f"{progress.describe()}, {'finished' if progress.finished else 'not yet available and reconciled' if progress.state in ('healthy', 'degraded') else 'rolling'}",
-    )
+    if progress.finished:
+        return True, f"{progress.describe()}, finished"
+    settled = progress.state in ("healthy", "degraded")
+    return False, f"{progress.describe()}, {'not yet available and reconciled' if settled else 'rolling'}"

@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Run every check on a Supervisor
+    description: Reads each kind once, runs the checks, and shows each fix's steps. Sends no write, and no dry run.
     options:
       vks_accept:
         type: raw

@@ -9,6 +9,7 @@
   delegate_to: localhost
   become: false
   vars:
+    ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     ansible_pipelining: true
   register: vks_diagnosis

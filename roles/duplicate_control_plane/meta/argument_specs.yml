@@ -3,6 +3,8 @@
 argument_specs:
   main:
     short_description: Point a Cluster back at its control plane and delete the duplicates
+    description: Tells the original KubeadmControlPlane and VSphereCluster by ownership, restores both references, and deletes
+      the duplicates. A repoint that would resize or roll the control plane needs consent, given in C(vks_accept).
     options:
       vks_accept:
         type: raw

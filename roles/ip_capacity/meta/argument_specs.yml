@@ -3,6 +3,8 @@
 argument_specs:
   main:
     short_description: Size each cluster's pod range and node network for an upgrade
+    description: Compares nodes plus surge with the pod CIDR's node blocks and with the node network. Changes nothing unless
+      C(vks_widen_cidrs) or C(vks_no_surge) names a cluster.
     options:
       vks_accept:
         type: raw

@@ -3,6 +3,8 @@
 argument_specs:
   main:
     short_description: Delete CNI add-on releases that a deleted KubernetesRelease left behind
+    description: Deletes each orphaned Antrea or Calico AddonRelease, then each AddonConfigDefinition that nothing else needs.
+      An orphan that is in use, or whose deletion is denied, is left to a person.
     options:
       vks_accept:
         type: raw

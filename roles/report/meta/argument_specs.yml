@@ -3,4 +3,6 @@
 argument_specs:
   main:
     short_description: Write a run's report
+    description: Writes C(report.json), C(report.html), C(report.md) and C(junit.xml), and prints a summary. The role C(report)
+      calls this.
     options: {}

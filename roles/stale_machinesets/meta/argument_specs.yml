@@ -3,6 +3,8 @@
 argument_specs:
   main:
     short_description: Delete old MachineSets whose template is gone
+    description: Deletes a stale MachineSet that has no Machines. One that has Machines needs consent, given in C(vks_accept),
+      because all its nodes go at once.
     options:
       vks_accept:
         type: raw

@@ -3,6 +3,8 @@
 argument_specs:
   main:
     short_description: Give VM Operator usable nameservers
+    description: Writes C(vks_nameservers) to C(vmoperator-network-config), restarts the controller manager and waits for
+      its rollout. A usable value is never overwritten.
     options:
       vks_accept:
         type: raw

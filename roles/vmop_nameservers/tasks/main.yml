@@ -6,6 +6,7 @@
   delegate_to: localhost
   become: false
   vars:
+    ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     ansible_pipelining: true
   when: __vks_review.fixes is not defined or 'vmop_nameservers' in __vks_review.fixes.get(inventory_hostname, [])

@@ -61,7 +61,13 @@ def remove_duplicates(situation: Situation) -> Iterator[Step]:
 
 
 def health_check_of(situation: Situation, control_plane: Obj) -> Obj | None:
-    found = situation.snapshot.find(kinds.HEALTH_CHECK, control_plane.namespace, control_plane.name)
+    """A health check has the name of what it watches, so one that shares its name with a pool proves nothing."""
+    found, pool = (
+        situation.snapshot.find(kind, control_plane.namespace, control_plane.name)
+        for kind in (kinds.HEALTH_CHECK, kinds.MACHINE_DEPLOYMENT)
+    )
+    if pool:
+        return None
     return found if found and found.owned_by(situation.cluster) and not found.terminating else None
 
 

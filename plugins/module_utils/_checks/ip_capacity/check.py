@@ -84,7 +84,12 @@ def _judge_node_network(cluster: Obj, demand: Demand, room: Room) -> Finding | N
         return None
 
     others = f", plus {room.taken} that others hold" if room.taken else ""
-    finding.evidence = [f"At the peak: {demand.describe()}{others}.", *room.notes, *room.refusals[:3]]
+    finding.evidence = [
+        f"At the peak: {demand.describe()}{others}.",
+        *room.notes,
+        *room.further_notes(),
+        *room.refusals[:3],
+    ]
     if size is None:
         finding.next_steps = [f"See that it has room for {demand.peak} nodes of this cluster."]
     else:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import ipaddress
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ..._model import kinds
@@ -38,6 +38,8 @@ class Room:
     reserved: int | None = None
     grows: bool = False
     advice: str = ""
+    # Costs a read, so it is asked for only when there is a finding.
+    further_notes: Callable[[], list[str]] = list
 
 
 def node_room(snapshot: Snapshot, cluster: Obj) -> Room:
@@ -97,18 +99,24 @@ def _ports(snapshot: Snapshot, kind: Kind, key: str, network: Obj) -> list[Obj]:
 
 
 def _segment(snapshot: Snapshot, network: Obj) -> Room:
-    ports = _ports(snapshot, kinds.VIRTUAL_INTERFACE, "virtualNetwork", network)
-    addresses = (entry for port in ports for entry in port.at("status", "ipAddresses") or ())
-    ranges = declared_ranges(network) or cidrs(f"{entry.get('ip')}/{entry.get('subnetMask')}" for entry in addresses)
+    def ports() -> list[Obj]:
+        return _ports(snapshot, kinds.VIRTUAL_INTERFACE, "virtualNetwork", network)
+
+    def failing() -> list[str]:
+        """NCP's words for a full segment are not known, so a failing interface is shown but decides nothing."""
+        quotes = [port.quote(ready) for port in ports() if (ready := port.condition("Ready")).get("status") == "False"]
+        return quotes[:3] or ["No interface is failing yet, so this is a forecast. NSX may be able to add a subnet."]
+
+    ranges = declared_ranges(network) or cidrs(
+        f"{entry.get('ip')}/{entry.get('subnetMask')}"
+        for port in ports()
+        for entry in port.at("status", "ipAddresses") or ()
+    )
     if not ranges:
         return Room(str(network), None, ["Neither its annotations nor an interface show its range."])
     room = Room(f"NSX segment {listed(ranges)}", _usable(ranges, SEGMENT_RESERVED), reserved=SEGMENT_RESERVED)
     room.notes.append(f"{network} has {room.size} usable addresses: the network, gateway and broadcast take three.")
-    # NCP's words for a full segment are not known, so a failing interface is shown but decides nothing.
-    failing = [port.quote(ready) for port in ports if (ready := port.condition("Ready")).get("status") == "False"]
-    room.notes += failing[:3] or [
-        "No interface is failing yet, so this is a forecast. NSX may be able to add a subnet."
-    ]
+    room.further_notes = failing
     room.advice = (
         "A segment keeps its size: move the cluster to a namespace with a larger subnet prefix, or shrink a pool."
     )

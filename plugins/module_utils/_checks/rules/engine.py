@@ -109,4 +109,4 @@ def _is_stuck(snapshot: Snapshot, settings: Settings, namespace: str, name: str 
         cluster = snapshot.find(kinds.CLUSTER, namespace, name) if name else None
         return cluster is not None and progress_of(snapshot, settings, cluster).state == "stuck"
     except Unknown:
-        return False  # This only raises a severity. The check stuck_upgrade reports what could not be read.
+        return False  # This only raises a severity. The check unexplained_stall reports what could not be read.

@@ -16,7 +16,7 @@ from .._text import kubectl, one_line, stamp
 from . import progress
 from .base import Check, for_each_cluster
 
-ID = "stuck_upgrade"
+ID = "unexplained_stall"
 # False is the normal state of these, or says no more than that a rollout is open.
 _NO_FAILURE = frozenset(
     {"Deleting", "Paused", "Remediating", "RollingOut", "ScalingDown", "ScalingUp", "Updating"}
