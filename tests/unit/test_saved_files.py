@@ -50,6 +50,7 @@ FORMS = {
     "with its prompt": lambda objects: {
         "paste": "[me@jump ~]$ kubectl get all -A -o yaml\n" + yaml.safe_dump(as_list(objects))
     },
+    "fenced": lambda objects: {"ticket.md": f"```json\n{json.dumps(as_list(objects), indent=4)}\n```\n"},
     "a file each": lambda objects: {
         f"{obj['kind']}/{number}.yml": yaml.safe_dump(obj) for number, obj in enumerate(objects)
     },
@@ -168,6 +169,7 @@ BOMB = "apiVersion: v1\nkind: List\na0: &a0 [x]\n" + "".join(
         ("apiVersion: v1\nkind: Event\nmetadata: !!python/object/apply:os.getpid []\n", "not valid YAML"),
         (gzip.compress(b"apiVersion: v1")[:-6], "is damaged"),
         ('{"format": "vks.remediation snapshot", "schema_version": 7}', "has schema_version 7"),
+        ('// saved on Monday\n{\n  "apiVersion": "v1",\n  "kind": "List"\n}\n', "not valid YAML"),
         ("", "holds no Kubernetes objects"),
     ],
     ids=lambda value: str(value)[:30],

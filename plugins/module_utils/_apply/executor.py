@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import NoReturn
 
 from .._checks.base import Check, evaluate
 from .._errors import Refusal, Unknown, VksError
@@ -115,7 +114,7 @@ class Executor:
                     f"'{write.description}' is denied until now, and is tried in its turn: {detail}"
                 )
             else:
-                self._give_up(finding, write, result, detail)
+                raise self._give_up(finding, write, result, detail)
         return skipped
 
     def _dry_run(self, finding: Finding, write: Write, first: bool) -> tuple[Result, str | None]:
@@ -159,7 +158,7 @@ class Executor:
                 raise Refusal(f"Unchecked gate: {listed(fresh.unchecked)}")
             due = next((write for write in fresh.writes if write.key not in skipped), None)
             if fresh.outcome != "planned" or due is None or due.key not in allowed:
-                self._hand_over(finding, fresh)
+                raise self._hand_over(finding, fresh)
             if due.key != planned.key:
                 return True
             if planned.verb != "create" and not (backup and backup.shows(due.target)):
@@ -179,14 +178,14 @@ class Executor:
         if planned.optional:
             skipped.add(planned.key)
             return True
-        self._give_up(finding, planned, result, detail)
+        raise self._give_up(finding, planned, result, detail)
 
-    def _give_up(self, finding: Finding, write: Write, result: Result, detail: str | None) -> NoReturn:
+    def _give_up(self, finding: Finding, write: Write, result: Result, detail: str | None) -> Exception:
         if result != "denied":
-            raise Refusal(f"'{write.description}' did not succeed: {detail}")
+            return Refusal(f"'{write.description}' did not succeed: {detail}")
         finding.evidence.append(f"The Supervisor denied '{write.description}': {detail}")
         finding.leave_to_a_person(*(write.if_denied or ["Settle what the denial names, then run again."]))
-        raise _Stop
+        return _Stop()
 
     def _wait(self, finding: Finding, wait: Wait) -> None:
         self._log(f"{finding.id}: {wait.description}")
@@ -242,9 +241,9 @@ class Executor:
             raise Refusal(
                 "The change did not last: something has reverted it. Look for a controller or GitOps tool that owns the object."
             )
-        self._hand_over(finding, fresh)
+        raise self._hand_over(finding, fresh)
 
-    def _hand_over(self, finding: Finding, fresh: Finding) -> NoReturn:
+    def _hand_over(self, finding: Finding, fresh: Finding) -> Exception:
         """The fresh judgement replaces the plan. Steps that this run never showed are not run."""
         if fresh.outcome == "planned":
             fresh.leave_to_a_person("The state changed during the fix, and other steps are now due. Run again.")
@@ -252,7 +251,7 @@ class Executor:
         finding.steps, finding.undo = [*done, *fresh.steps], finding.undo if done else fresh.undo
         for field in ("outcome", "consent", "severity", "summary", "evidence", "next_steps", "unchecked"):
             setattr(finding, field, getattr(fresh, field))
-        raise _Stop
+        return _Stop()
 
     def _judge_again(self, finding: Finding, snapshot: Snapshot | None = None) -> Finding | None:
         clusters = (f"{finding.namespace}/{finding.cluster}",) if finding.cluster else self._settings.clusters

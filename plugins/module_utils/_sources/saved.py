@@ -20,8 +20,9 @@ _RECORD_LINE = re.compile(r"(fetched|taken) +(\S+)")
 _RESOURCE_LINE = re.compile(r"[a-z0-9]+(\.[a-z0-9-]+)*")
 _FIRST_LINE = re.compile(r"^(?!---)[ \t]*[^\s#]", re.MULTILINE)
 _START_OF_OBJECTS = re.compile(r"""[\s\[{-]*["']?(apiVersion|kind|items|metadata|spec|format)["']? *:""")
-# The command that a terminal shows above its output.
-_PROMPT = re.compile(r"^(?![\s{-]|\[[\s{]).{0,100}\bkubectl\b.{0,200} get .*$", re.MULTILINE)
+_API_VERSION_KEY = re.compile(r"""^ *["']?apiVersion["']?:""", re.MULTILINE)
+# A code fence, or the command that a terminal shows above its output.
+_AROUND_A_PASTE = re.compile(r"^```.*$|^(?![\s{-]|\[[\s{]).{0,100}\bkubectl\b.{0,200} get .*$", re.MULTILINE)
 _API_VERSION = re.compile(r"^(?=apiVersion:)", re.MULTILINE)
 
 
@@ -72,9 +73,10 @@ def open_saved(location: str) -> Archive | Dump:
 
 def _documents_in(text: str, origin: str) -> list[Any]:
     """None in a log, which is told by how it starts."""
-    text = _PROMPT.sub("", text) if "kubectl" in text[:500] else text
+    if "kubectl" in text[:500] or "```" in text[:500]:
+        text = _AROUND_A_PASTE.sub("", text)
     first = _FIRST_LINE.search(text)
-    if not first or not _START_OF_OBJECTS.match(text, first.start()):
+    if not first or not (_START_OF_OBJECTS.match(text, first.start()) or _API_VERSION_KEY.search(text, 0, 500)):
         return []
     # Output appended with >> has no separators. Read as one document, only its last part would count.
     parts = re.split(r"^(?=---)", text, flags=re.MULTILINE)
