@@ -8,7 +8,9 @@ LAB := PYTHONPATH=playbooks/collections:tests $(VENV)/bin/python
 demo: $(VENV)/lab
 	$(LAB) -m lab.demo
 
-test: lint package-checks pytest
+test: $(VENV)/dev
+	$(MAKE) --jobs 2 --output-sync lint package-checks
+	$(MAKE) pytest
 
 lint: $(VENV)/dev
 	ruff format --check .

@@ -73,12 +73,12 @@ def test_a_plan_that_went_through_windows_is_the_same_plan(lab, tmp_path):
 
 
 def test_the_deletion_limit_counts_all_fixes_before_the_first_write(lab, world, run):
-    lab.load(scenarios.five_faults(world))
-    run("remediate", vks_max_deletions="5", **scenarios.ANSWERS).failed(
-        "would make 6 deletions here, and vks_max_deletions is 5"
-    )
+    world.addon_release()
+    Guest(world, "a", "c").stale_set()
+    lab.load(world)
+    run("remediate", vks_max_deletions="2").failed("would make 3 deletions here, and vks_max_deletions is 2")
     assert lab.writes() == []
-    run("remediate", vks_max_deletions=6, **scenarios.ANSWERS).succeeded()
+    assert set(run("remediate", vks_max_deletions=3).succeeded().outcomes.values()) == {"fixed"}
 
 
 def test_the_read_only_identity_plans_everything_and_can_write_nothing(lab, world, run):

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.vks.remediation.plugins.module_utils._api import client
 from ansible_collections.vks.remediation.plugins.module_utils._model import snapshot
 from ansible_collections.vks.remediation.plugins.module_utils._sources import live
-from lab import fixes, schemas
+from lab import fixes, scenarios, schemas
 from lab.guest import Guest
 from lab.in_process import run_module
 
@@ -98,6 +98,24 @@ def test_a_fault_that_outlasts_the_retries_on_any_one_path(lab, front, tmp_path,
         sweep.run(lambda request, path=path: fault if request.path.partition("?")[0] == path else None)
         assert len(front.requests) < 200
     print(f"sweep {name} lasting {fault}: {sweep.tally['runs'] - 1} runs")
+
+
+def test_no_refused_request_makes_the_scan_miss_a_fault(lab, world, front, tmp_path):
+    lab.load(scenarios.five_faults(world), validate=False)
+    kubeconfig = lab.kubeconfig(server=front.url)
+    found = {
+        check
+        for check, state in run_module("supervisor_info", tmp_path, kubeconfig=kubeconfig)["checks"].items()
+        if state == "found"
+    }
+    total = len(front.requests)
+    assert len(found) == 5
+    for position in range(1, total + 1):
+        front.requests.clear()
+        front.fault = lambda _request, position=position: 403 if len(front.requests) == position else None
+        checks = run_module("supervisor_info", tmp_path, kubeconfig=kubeconfig)["checks"]
+        assert {checks[check] for check in found} <= {"found", "unknown"}, position
+    print(f"sweep scan 403: {total} faults in {total} runs")
 
 
 @pytest.mark.parametrize("reply", [(200, b"<html>login</html>"), (200, b"{}"), (404, b"no route")], ids=str)

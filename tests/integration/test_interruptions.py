@@ -43,7 +43,6 @@ def run_and_kill(front, fix, folder, after_write, **options):
     assert process.returncode == -signal.SIGKILL, output
 
 
-@pytest.mark.both_generations
 @pytest.mark.parametrize("name", fixes.NAMES)
 def test_killed_after_each_write_the_next_run_finishes_under_the_same_plan(lab, front, tmp_path, name):
     kubeconfig = lab.kubeconfig(server=front.url)
@@ -179,6 +178,20 @@ def test_what_comes_alive_between_scan_and_write_survives(lab, front, tmp_path, 
     assert not result["failed"], result["msg"]
     if change is not config_takes_the_definition:
         assert "fixed" not in [finding["outcome"] for finding in result["findings"]]
+
+
+def test_a_deletion_whose_reply_is_lost_is_waited_for_and_not_repeated(lab, front, tmp_path):
+    fix = fixes.stage(lab, "stale_machinesets")
+    lab.stand_in.idle.add("MachineSet")
+    front.fault = lambda request: "lose" if request.writes else None
+
+    def finalize_once_waited_for(_request):
+        if any("is gone" in log.read_text() for log in tmp_path.glob("*/run.log")):
+            lab.stand_in.resume()
+
+    front.after = finalize_once_waited_for
+    result = run_module(fix.module, tmp_path, kubeconfig=lab.kubeconfig(server=front.url))
+    assert (result["findings"][0]["outcome"], result["changed"], len(lab.writes())) == ("fixed", True, 1)
 
 
 def test_a_change_of_status_alone_does_not_stop_a_fix(lab, front, tmp_path):

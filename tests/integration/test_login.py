@@ -32,13 +32,18 @@ def test_a_password_logs_in_and_shows_nowhere(lab, world, front, play):
     assert "55 {x}" not in outcome.output + "".join(path.read_text() for path in outcome.folder.rglob("*.*"))
 
 
-@pytest.mark.parametrize("answer", [401, 429, 503, "cut"])
-def test_a_refused_login_is_never_tried_again(lab, front, play, answer):
+@pytest.mark.parametrize("answer", [429, 503, "cut"])
+def test_no_answer_to_a_login_brings_a_second_try(lab, front, scan, answer):
     front.fault = lambda _request: answer
+    assert scan(host=front.url, ca_cert=str(lab.ca_file), username="ops", password="right-one")["failed"]
+    assert [request.path for request in front.requests] == ["/wcp/login"]
+
+
+def test_a_refused_login_is_never_tried_again(lab, front, play):
     outcome = play(
         "remediate", vks_host=front.url, vks_ca_cert=str(lab.ca_file), vks_username="ops", vks_password="wrong-one"
     )
-    outcome.failed("No answer" if answer == "cut" else "refused the login of ops")
+    outcome.failed("refused the login of ops")
     assert [request.path for request in front.requests] == ["/wcp/login"]
 
 

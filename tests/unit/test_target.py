@@ -72,6 +72,13 @@ def test_a_host_takes_a_stored_token_only_if_it_is_for_that_host(config, environ
     assert resolve({"host": "c.example"}).user == {}
 
 
+def test_a_host_beside_a_kubeconfig_gets_its_own_context_and_not_the_current_one(config):
+    assert resolve({"host": "b.example", "kubeconfig": config("a", "b")}).user == {"token": "token-b"}
+    assert resolve({"host": "c.example", "kubeconfig": config("a")}).user == {"token": "token-a"}
+    with pytest.raises(Refusal, match="Set vks_context"):
+        resolve({"host": "c.example", "kubeconfig": config("a", "b")})
+
+
 def test_the_environments_context_counts_only_for_its_own_file(config, environment):
     environment["K8S_AUTH_CONTEXT"] = "b"
     assert resolve({"kubeconfig": config("a", "b")}).server == "https://b.example"

@@ -101,7 +101,19 @@ def _locate(where: Json, ambient: Json) -> tuple[Kubeconfig, Context | None]:
     config = Kubeconfig.load(where["kubeconfig"]) if "kubeconfig" in where else Kubeconfig.ambient()
     if not config.file_count:
         raise Refusal(f"No Supervisor is named, and {config.origin} does not exist. Set vks_kubeconfig or vks_host.")
+    if "host" in where and "context" not in where:
+        return config, _context_for(server_url(where["host"]), config)
     return config, config.context(where.get("context"))
+
+
+def _context_for(server: str, config: Kubeconfig) -> Context:
+    """A file about one server may be used under another address, as admin.conf is. A file about several may not."""
+    contexts = config.contexts()
+    if fitting := [context for context in contexts if context.server == server]:
+        return fitting[0]
+    if len({context.server for context in contexts}) > 1:
+        raise Refusal(f"No context in {config.origin} is for {server}. Set vks_context to the one whose login to use.")
+    return config.context(None)
 
 
 def _ambient_server(ambient: Json) -> str | None:
