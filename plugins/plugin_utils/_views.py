@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -167,7 +168,7 @@ def _summary_lines(supervisor: Json) -> list[str]:
     for finding in shown[:SUMMARY_FINDINGS]:
         rows += [(finding["outcome"], f"{finding['id']} ({finding['severity']})"), ("", finding["summary"])]
         if finding["consent"]:
-            rows.append(("", f"To consent: -e vks_accept={finding['consent']}"))
+            rows.append(("", f"To consent: -e vks_accept={shlex.quote(finding['consent'])}"))
         elif finding["outcome"] in ("manual", "needs_consent") and finding["next_steps"]:
             rows.append(("", f"Next: {finding['next_steps'][0]}"))
         elif finding["outcome"] == "planned" and (finding["missing_rights"] or finding["unchecked"]):
@@ -176,6 +177,8 @@ def _summary_lines(supervisor: Json) -> list[str]:
         rows.append(("", f"{count(rest, 'more finding' if shown else 'minor finding')} in the report."))
     if supervisor["unknown"]:
         rows.append(("unknown", ", ".join(supervisor["unknown"])))
+    if shown and supervisor["source"] == "snapshot":
+        rows.append(("offline", "Read from saved files. Nothing is applied."))
     rows += [("warning", warning) for warning in supervisor["warnings"]]
     rows += [("saved", supervisor["snapshot"])] if supervisor["snapshot"] else []
     return [f"  {label:<14}{one_line(text, 400)}" for label, text in rows]

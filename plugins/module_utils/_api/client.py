@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import ssl
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
@@ -141,9 +142,8 @@ class Client:
         text = self._scrubbed(cause)
         if "CERTIFICATE_VERIFY_FAILED" not in text and "doesn't match" not in text:
             through = " through the proxy" if self.target.proxy else ""
-            if "timed out" in text:
-                return Unreachable(f"No answer from {self.server}{through}: timed out.")
-            return Unreachable(f"No answer from {self.server}{through}: {text.rpartition('>: ')[2]}")
+            reason = "timed out" if "timed out" in text else re.split(r"[>)]: ", text)[-1]
+            return Unreachable(f"No answer from {self.server}{through}: {reason}")
         if "Key Identifier" in text:
             advice = "Python 3.13 and later refuse a certificate without key identifiers: renew it, or use Python 3.12."
         elif "match" in text:

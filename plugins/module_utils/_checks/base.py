@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -118,6 +119,6 @@ def _decide(finding: Finding, snapshot: Snapshot, settings: Settings, incomplete
         )
     elif finding.token and finding.token not in settings.accept:
         finding.outcome, finding.consent = "needs_consent", finding.token
-        finding.next_steps.append(f"To go ahead all the same, run again with vks_accept={finding.token}")
+        finding.next_steps.append(f"To go ahead all the same, run again with vks_accept={shlex.quote(finding.token)}")
     else:
         finding.outcome = "planned"
