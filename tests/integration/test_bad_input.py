@@ -23,6 +23,7 @@ def broken(lab, world):
         ({"vks_clusters": "team-a/shop, team-a/biling"}, "Did you mean team-a/billing?"),
         ({"vks_no_surge": "team-b/bach"}, "Did you mean team-b/batch?"),
         ({"vks_namespaces": "team-a teem-b"}, "There is no namespace teem-b"),
+        ({"vks_cluster": "team-a/shop"}, "Did you mean vks_clusters?"),
         ({"vks_serial": "half"}, "is not a batch size"),
         ({"vks_output_dir": "/dev/null/runs"}, "Set vks_output_dir to a writable folder"),
     ],

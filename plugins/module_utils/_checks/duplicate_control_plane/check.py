@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from ..._errors import Refusal, Unknown
 from ..._model import kinds
-from ..._model.fields import templates_of
+from ..._model.fields import same_version, templates_of
 from ..._model.findings import NEVER_STRIP, Finding, Undo, about
-from ..._model.objects import LAST_APPLIED, Obj
+from ..._model.objects import LAST_APPLIED, Obj, dig
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import still_terminating
@@ -123,8 +123,8 @@ def _plan(finding: Finding, situation: Situation) -> None:
         finding.evidence += changes
         finding.at_stake = [tied_to, changes]
         finding.next_steps.insert(0, "If that is not intended, correct spec.topology first: no consent is then needed.")
-    else:
-        finding.must_survive += [machine for machine in situation.machines if _at_rest(machine, control_plane.original)]
+    elif _at_rest(situation):
+        finding.must_survive += situation.machines
     if situation.secrets is None:
         names = listed(f"{situation.cluster.name}-{suffix}" for suffix in SECRET_SUFFIXES)
         finding.unchecked = [
@@ -132,9 +132,14 @@ def _plan(finding: Finding, situation: Situation) -> None:
         ]
 
 
-def _at_rest(machine: Obj, control_plane: Obj) -> bool:
-    """A rollout that is already due may replace a Machine while we work."""
-    return not machine.terminating and machine.at("spec", "version") == control_plane.at("spec", "version")
+def _at_rest(situation: Situation) -> bool:
+    """A rollout or resize that is already due, as after an earlier run's repoint, may remove Machines while we work."""
+    topology = situation.cluster.at("spec", "topology")
+    replicas = dig(topology, "controlPlane", "replicas") or situation.control_plane.original.at("spec", "replicas")
+    return len(situation.machines) == replicas and all(
+        not machine.terminating and same_version(machine.at("spec", "version"), topology["version"])
+        for machine in situation.machines
+    )
 
 
 def _causes(cluster: Obj) -> Iterator[str]:
