@@ -167,7 +167,7 @@ BOMB = "apiVersion: v1\nkind: List\na0: &a0 [x]\n" + "".join(
             "another UID",
         ),
         ("apiVersion: v1\nkind: Event\nmetadata: !!python/object/apply:os.getpid []\n", "not valid YAML"),
-        (gzip.compress(b"apiVersion: v1")[:-6], "is damaged"),
+        (gzip.compress(b"apiVersion: v1", mtime=0)[:-6], "is damaged"),
         ('{"format": "vks.remediation snapshot", "schema_version": 7}', "has schema_version 7"),
         ('// saved on Monday\n{\n  "apiVersion": "v1",\n  "kind": "List"\n}\n', "not valid YAML"),
         ("", "holds no Kubernetes objects"),
