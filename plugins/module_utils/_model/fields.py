@@ -7,8 +7,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .kinds import Kind, group_of, kind_for
+from .kinds import SUBNET, SUBNET_PORT, SUBNET_SET, VIRTUAL_INTERFACE, VIRTUAL_NETWORK, Kind, group_of, kind_for
 from .objects import Json, Obj
+from .snapshot import Snapshot
 
 CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane"
 POOL_NAME_LABEL = "topology.cluster.x-k8s.io/deployment-name"
@@ -71,6 +72,16 @@ def vm_networks(vm: Obj) -> list[tuple[str | None, str]]:
     old = [(None, entry.get("networkName")) for entry in vm.at("spec", "networkInterfaces") or ()]
     new = [entry.get("network") or {} for entry in vm.at("spec", "network", "interfaces") or ()]
     return [(kind, name) for kind, name in [*old, *((net.get("kind"), net.get("name")) for net in new)] if name]
+
+
+def ports_on(snapshot: Snapshot, network: Obj) -> list[Obj]:
+    """Of an NSX segment, a subnet set or a subnet."""
+    kind, key = {
+        VIRTUAL_NETWORK: (VIRTUAL_INTERFACE, "virtualNetwork"),
+        SUBNET_SET: (SUBNET_PORT, "subnetSet"),
+        SUBNET: (SUBNET_PORT, "subnet"),
+    }[network.kind]
+    return [port for port in snapshot.within(kind, network.namespace) if port.at("spec", key) == network.name]
 
 
 def vm_belongs_to(vm: Obj, machine: Obj) -> bool:

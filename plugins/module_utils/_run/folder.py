@@ -61,6 +61,10 @@ class Record:
         failed = any(finding["outcome"] == "failed" for finding in self.findings)
         return failed or (self.status == "ok" and bool(self.errors))
 
+    def note_dead_task(self) -> None:
+        if self.underway:
+            self.errors.append(f"The task {self.underway} died before it finished. Its journal shows how far it got.")
+
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)

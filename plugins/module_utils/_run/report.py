@@ -99,9 +99,9 @@ def _final_record(run: Run, name: str) -> Record:
     record = run.record(name) or Record(
         name, status="failed", errors=["No result: see the failed task in Ansible's output."]
     )
-    if record.underway:
-        record.errors.append(f"The task {record.underway} died before it finished. Its journal shows how far it got.")
-        record.status = record.status if record.checks else "failed"
+    record.note_dead_task()
+    if record.underway and not record.checks:
+        record.status = "failed"
     return record
 
 

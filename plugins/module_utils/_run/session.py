@@ -54,10 +54,7 @@ class Session:
     def task(self, what: str) -> Iterator[None]:
         """Whatever goes wrong inside ends up in the record, as a message."""
         record = self.record
-        if record.underway:
-            record.errors.append(
-                f"The task {record.underway} died before it finished. Its journal shows how far it got."
-            )
+        record.note_dead_task()
         record.underway = what
         self.run.save_record(record)
         try:
@@ -134,8 +131,8 @@ class Session:
         return source
 
     def require_safe_to_write(self) -> None:
-        for refusal in self.run.refusals + self.run.twins:
-            raise Refusal(refusal)
+        if refusals := self.run.refusals + self.run.twins:
+            raise Refusal(refusals[0])
         if not self.target.named:
             raise Refusal(
                 f"A real run needs a named Supervisor, and only kubectl's current context leads to {self.target.server}. "

@@ -81,10 +81,8 @@ class Dump:
         if self.served is None or kind in self._objects or kind.resource in self.served:
             return False
         # The plural of a kind that we do not know is a guess, so only its group's absence counts.
-        return (
-            bool(kind.plural)
-            or (kind.group, kind.name) in kinds.CATALOG
-            or not any(name.endswith(f".{kind.group}") for name in self.served)
+        return (kind.group, kind.name) in kinds.CATALOG or not any(
+            name.endswith(f".{kind.group}") for name in self.served
         )
 
     def note(self, verb: str, subject: str) -> None:

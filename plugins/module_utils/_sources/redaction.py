@@ -62,7 +62,7 @@ class Redactor:
         if key in ("labels", "matchLabels", "matchExpressions"):
             return value
         if key == "annotations" and isinstance(value, dict):
-            return {name: text if _is_harmless(name, text) else self._mask(text) for name, text in value.items()}
+            return {name: text if _is_harmless(name) else self._mask(text) for name, text in value.items()}
         return self._mask(value) if key in _OPAQUE_KEYS or _SECRET_KEY.search(key) else self._clean(value)
 
     def _mask(self, value: Any) -> Any:
@@ -77,5 +77,5 @@ class Redactor:
         return f"{REDACTED} {hmac.new(self._key, text.encode(), 'sha256').hexdigest()[:16]}{releases}"
 
 
-def _is_harmless(name: str, text: str) -> bool:
+def _is_harmless(name: str) -> bool:
     return bool(_KEPT_ANNOTATIONS.match(name)) or name.endswith("/restartedAt")

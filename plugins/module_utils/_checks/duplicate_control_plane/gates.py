@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ..._model import kinds
 from ..._model.fields import (
     infrastructure_ready,
+    ports_on,
     templates_of,
     version_numbers,
     vm_networks,
@@ -134,13 +135,7 @@ def _has_counterpart(situation: Situation, account: Obj, duplicate: Obj) -> bool
 def _ports_on_duplicate_networks(situation: Situation) -> Iterator[str]:
     """A pod or a VM that is still being made can hold a port before any VM shows it."""
     snapshot = situation.snapshot
-    ports = {
-        kinds.VIRTUAL_NETWORK: (kinds.VIRTUAL_INTERFACE, "virtualNetwork"),
-        kinds.SUBNET_SET: (kinds.SUBNET_PORT, "subnetSet"),
-    }
     for duplicate in situation.infrastructure.duplicates:
         for network in networks_of(snapshot, duplicate):
-            kind, field = ports[network.kind]
-            for port in snapshot.within(kind, network.namespace):
-                if port.at("spec", field) == network.name:
-                    yield f"{port} is on {network}, which would go with {duplicate}."
+            for port in ports_on(snapshot, network):
+                yield f"{port} is on {network}, which would go with {duplicate}."

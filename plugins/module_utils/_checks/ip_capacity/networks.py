@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ..._model import kinds
-from ..._model.fields import vm_address, vm_networks
-from ..._model.kinds import Kind
+from ..._model.fields import ports_on, vm_address, vm_networks
 from ..._model.objects import Obj, dig
 from ..._model.settings import Network
 from ..._model.snapshot import Snapshot
@@ -94,22 +93,19 @@ def _usable(ranges: list[Network], reserved: int) -> int:
     return sum(max(0, cidr.num_addresses - reserved) for cidr in ranges if cidr.version == 4)
 
 
-def _ports(snapshot: Snapshot, kind: Kind, key: str, network: Obj) -> list[Obj]:
-    return [port for port in snapshot.within(kind, network.namespace) if port.at("spec", key) == network.name]
-
-
 def _segment(snapshot: Snapshot, network: Obj) -> Room:
-    def ports() -> list[Obj]:
-        return _ports(snapshot, kinds.VIRTUAL_INTERFACE, "virtualNetwork", network)
-
     def failing() -> list[str]:
         """NCP's words for a full segment are not known, so a failing interface is shown but decides nothing."""
-        quotes = [port.quote(ready) for port in ports() if (ready := port.condition("Ready")).get("status") == "False"]
+        quotes = [
+            port.quote(ready)
+            for port in ports_on(snapshot, network)
+            if (ready := port.condition("Ready")).get("status") == "False"
+        ]
         return quotes[:3] or ["No interface is failing yet, so this is a forecast. NSX may be able to add a subnet."]
 
     ranges = declared_ranges(network) or cidrs(
         f"{entry.get('ip')}/{entry.get('subnetMask')}"
-        for port in ports()
+        for port in ports_on(snapshot, network)
         for entry in port.at("status", "ipAddresses") or ()
     )
     if not ranges:
@@ -206,8 +202,7 @@ def _interface_addresses(snapshot: Snapshot) -> list[Network]:
 
 
 def _vpc(snapshot: Snapshot, network: Obj, vms: list[Obj]) -> Room:
-    is_set = network.kind == kinds.SUBNET_SET
-    ports = _ports(snapshot, kinds.SUBNET_PORT, "subnetSet" if is_set else "subnet", network)
+    ports = ports_on(snapshot, network)
     room = Room(f"VPC {network.kind.name} {network.name}", None, reserved=VPC_RESERVED)
     for port in ports:
         ready = port.condition("Ready")
@@ -220,14 +215,14 @@ def _vpc(snapshot: Snapshot, network: Obj, vms: list[Obj]) -> Room:
     fixed = network.at("spec", "subnetNames") or ()
     members = [found for name in fixed if (found := snapshot.find(kinds.SUBNET, network.namespace, name))]
     ranges = [cidr for member in members for cidr in declared_ranges(member)] or declared_ranges(network)
-    ports += [port for member in members for port in _ports(snapshot, kinds.SUBNET_PORT, "subnet", member)]
+    ports += [port for member in members for port in ports_on(snapshot, member)]
     room.taken = sum(not any(map(port.points_at, vms)) and bool(port.owners) for port in ports)
     room.size = _usable(ranges, VPC_RESERVED) if ranges else None
     room.notes.append(
         f"Its subnets: {listed(ranges)}. Each loses four addresses." if ranges else f"{network} shows no subnet."
     )
     room.advice = "Give the cluster a larger subnet, or add one to its set."
-    if is_set and not fixed:
+    if network.kind == kinds.SUBNET_SET and not fixed:
         room.advice = "Add a private CIDR to the namespace's VPC in vCenter."
         _add_growth(snapshot, network, room, ranges)
     return room
