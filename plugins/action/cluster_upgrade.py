@@ -20,6 +20,7 @@ from ..module_utils._polling import poll
 from ..module_utils._run.upgrade.task import upgrade_task
 from ..module_utils._text import one_line
 from ..plugin_utils._action import RunAction, show
+from ..plugin_utils._forked import let_ansible_remove_temporary_files
 from ..plugin_utils._module_options import options_for
 from ..plugin_utils._variables import Variables
 
@@ -41,6 +42,7 @@ class ActionModule(RunAction):
 
     def work(self, options: Json, task_vars: Json) -> Json:
         _end_with_the_playbook()
+        let_ansible_remove_temporary_files()
         # As a module would have it. This process ends with the task.
         environment: Json = {}
         self._compute_environment_string(environment)

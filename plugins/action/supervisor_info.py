@@ -4,16 +4,64 @@
 
 from __future__ import annotations
 
+import json
+import sys
 from typing import Any
 
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.module_utils.common.parameters import remove_values
 from ansible.plugins.action.normal import ActionModule as Normal
 
+from ..module_utils import _deps
 from ..module_utils._model.objects import Json
+from ..module_utils._model.policy import POLICIES
+from ..module_utils._module import run_in_this_process
+from ..module_utils._options import options_of, spec_of
+from ..module_utils._run.scan import scan
+from ..plugin_utils._forked import Forked
 from ..plugin_utils._heartbeat import heartbeat
+
+SCAN = "supervisor_info"
 
 
 class ActionModule(Normal):  # type: ignore[misc]
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        forked = self._forked_scan(task_vars or {})
         with heartbeat(self._task.args, task_vars or {}, "reading the Supervisor"):
-            result: Json = super().run(tmp, task_vars)
+            result: Json = forked.result() if forked else super().run(tmp, task_vars)
         return result
+
+    def _forked_scan(self, task_vars: Json) -> Forked | None:
+        """None where the module has to run, also to say what is wrong with its options."""
+        if (
+            _deps.MISSING
+            or not self._is_a_playbooks_scan(task_vars)
+            or not self._would_run_like_this_process(task_vars)
+        ):
+            return None
+        # As a module gets them: plain, and decrypted.
+        checked = ArgumentSpecValidator(spec_of(SCAN)).validate(json.loads(json.dumps(self._task.args, default=str)))
+        if checked.error_messages:
+            return None
+        return Forked(lambda: self._scan(checked.validated_parameters))
+
+    def _is_a_playbooks_scan(self, task_vars: Json) -> bool:
+        policy = POLICIES.get(task_vars.get("__vks_purpose", ""))
+        return bool(policy and policy.is_playbook) and self._task.action.rpartition(".")[2] == SCAN
+
+    def _would_run_like_this_process(self, task_vars: Json) -> bool:
+        # On macOS, looking up a name or a proxy can crash a forked process.
+        return (
+            sys.platform == "linux"
+            and self._connection.transport == "local"
+            and self._templar.template(task_vars.get("ansible_python_interpreter")) == sys.executable
+            and not (self._connection.become or any(self._task.environment or ()))
+        )
+
+    def _scan(self, options: Json) -> Json:
+        result = run_in_this_process(SCAN, options, bool(self._task.check_mode), scan)
+        if not self._task.diff:
+            result.pop("diff", None)
+        secrets = {options[name] for name, option in options_of(SCAN).items() if option.no_log and options[name]}
+        scrubbed: Json = remove_values(result, secrets)
+        return scrubbed

@@ -43,19 +43,24 @@ def _unwind(signal_number: int, _frame: object) -> None:
     raise SystemExit(128 + signal_number)
 
 
+def run_in_this_process(name: str, options: Json, check_mode: bool, work: Callable[[Session], None]) -> Json:
+    """For a process that ends with the task."""
+    # Parsed objects hold no cycles, and the collector would walk them all again and again.
+    gc.set_threshold(1_000_000, 50, 50)
+    if options.get("vcenter_hostname"):
+        # A cancelled job then still logs out.
+        signal.signal(signal.SIGTERM, _unwind)
+    try:
+        return run_task(name, options, check_mode, work)
+    except VksError as error:
+        return {"failed": True, "msg": str(error)}
+
+
 def run_module(name: str, work: Callable[[Session], None]) -> None:
     module = _Module(argument_spec=spec_of(name), supports_check_mode=True)
     if _deps.MISSING:
         module.fail_json(msg=missing_required_lib(_deps.MISSING))
-    # Parsed objects hold no cycles, and the collector would walk them all again and again.
-    gc.set_threshold(1_000_000, 50, 50)
-    if module.params.get("vcenter_hostname"):
-        # A cancelled job then still logs out.
-        signal.signal(signal.SIGTERM, _unwind)
-    try:
-        result = run_task(name, module.params, module.check_mode, work)
-    except VksError as error:
-        result = {"failed": True, "msg": str(error)}
+    result = run_in_this_process(name, module.params, module.check_mode, work)
     for warning in result.pop("warnings", ()):
         module.warn(warning)
     if not module._diff:

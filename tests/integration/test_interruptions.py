@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from lab import fixes, scenarios
 from lab.guest import Guest
 from lab.in_process import run_module
-from lab.playbooks import PROGRAMS, clean_environment
+from lab.playbooks import PROGRAMS, clean_environment, process_at_work
 from lab.programs import ROOT
 from lab.server import eventually
 from lab.world import DELETED_RELEASE, name_of, owner_reference
@@ -67,25 +66,13 @@ def test_killed_after_each_write_the_next_run_finishes_under_the_same_plan(lab, 
         assert (fix.end_state(lab), lab.writes()) == (expected, undisturbed), f"killed after write {write}"
 
 
-def descendants(pid):
-    children = [
-        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    ]
-    return [found for child in children for found in (child, *descendants(child))]
-
-
 def test_a_killed_task_still_gives_a_report_that_says_so(lab, world, front, run):
     Guest(world, "a", "c").duplicate()
     lab.load(world)
 
     def kill_the_module(request):
         if request.writes:
-            playbook = next(
-                pid
-                for pid in descendants(os.getpid())
-                if b"ansible-playbook" in Path(f"/proc/{pid}/cmdline").read_bytes()
-            )
-            os.kill(descendants(playbook)[-1], signal.SIGKILL)
+            os.kill(process_at_work(), signal.SIGKILL)
 
     front.after = kill_the_module
     outcome = run("remediate", vks_kubeconfig=lab.kubeconfig(server=front.url)).failed("died before it finished")

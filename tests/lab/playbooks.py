@@ -104,3 +104,19 @@ def _run(home, command, env, cwd):
     )  # fmt: skip
     assert "Traceback" not in done.stdout and "Unexpected" not in done.stdout, done.stdout
     return Outcome(done.returncode, done.stdout, max(set(runs.glob("*-*-*")) - before, default=None))
+
+
+def _descendants(pid):
+    children = [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
+    return [found for child in children for found in (child, *_descendants(child))]
+
+
+def is_ansible(pid):
+    return b"ansible-playbook" in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+def process_at_work():
+    """The innermost process of the playbook that this test has started."""
+    return _descendants(next(filter(is_ansible, _descendants(os.getpid()))))[-1]

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import functools
 import json
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -173,11 +174,20 @@ def slim(kind: Kind, raw: Json, all_fields: bool = False) -> Obj:
     if kind.keep and not all_fields:
         for part in ("spec", "status"):
             raw[part] = {key: value for key, value in (raw.get(part) or {}).items() if key in kind.keep}
+        _share_words(raw["status"].get("conditions"))
         if kind == VM and (network := raw["status"].get("network")):
             raw["status"]["network"] = {key: network.get(key) for key in ("primaryIP4", "primaryIP6")}
         if kind == VM and (storage := raw["status"].get("storage")):
             raw["status"]["storage"] = {"total": storage.get("total") or dig(storage, "usage", "total")}
     return Obj(kind, raw)
+
+
+def _share_words(conditions: Any) -> None:
+    """Thousands of nodes say the same."""
+    for condition in conditions if isinstance(conditions, list) else ():
+        for key in ("type", "status", "reason") if isinstance(condition, dict) else ():
+            if type(word := condition.get(key)) is str:
+                condition[key] = sys.intern(word)
 
 
 def topology_ownership(manager: Json) -> Json:
