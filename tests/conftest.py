@@ -56,8 +56,9 @@ def pytest_runtest_setup(item):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("both_generations"):
-        metafunc.parametrize("generation", GENERATIONS)
+    if marker := metafunc.definition.get_closest_marker("both_generations"):
+        marks = {marker.kwargs.get("quick"): pytest.mark.quick}
+        metafunc.parametrize("generation", [pytest.param(each, marks=marks.get(each, ())) for each in GENERATIONS])
 
 
 @pytest.fixture

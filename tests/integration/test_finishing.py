@@ -19,8 +19,7 @@ def replicas_in_topology(lab, guest):
     return lab.get(guest.cluster)["spec"]["topology"]["workers"]["machineDeployments"][0]["replicas"]
 
 
-@pytest.mark.both_generations
-@pytest.mark.quick
+@pytest.mark.both_generations(quick="v1beta2")
 def test_one_consent_covers_the_repoint_and_the_deadlock(lab, world, run):
     guest = Guest(world, "a", "c").duplicate().lose_the_ca().pool_ahead()
     lab.load(world)
@@ -59,8 +58,7 @@ def with_stranded_workers(lab, world):
     return guest
 
 
-@pytest.mark.both_generations
-@pytest.mark.quick
+@pytest.mark.both_generations(quick="v1beta2")
 def test_stranded_workers_go_after_the_repoint_and_before_their_network(lab, world, run):
     guest = with_stranded_workers(lab, world)
     consent = run("remediate").succeeded().findings[DUPLICATE]["consent"]
@@ -88,8 +86,7 @@ def test_the_second_worker_stays_until_the_first_is_replaced(lab, world, tmp_pat
     assert [bool(lab.get(obj)) for obj in (*guest.stranded, guest.dup_network)] == [False, True, True]
 
 
-@pytest.mark.both_generations
-@pytest.mark.quick
+@pytest.mark.both_generations(quick="v1beta2")
 def test_a_drain_that_does_not_finish_names_its_pod_and_the_next_run_goes_on(lab, world, run):
     guest = Guest(world, "a", "c", workers=0).frozen_set(machines=3)
     lab.load(world)
@@ -169,8 +166,7 @@ def full_segment(lab, world):
     return guest
 
 
-@pytest.mark.both_generations
-@pytest.mark.quick
+@pytest.mark.both_generations(quick="v1beta2")
 def test_room_is_made_under_a_plan_and_restore_gives_it_back(lab, world, run):
     guest = full_segment(lab, world)
     plan = run("remediate", "--check", vks_make_room="{a/c: np0}").succeeded()
