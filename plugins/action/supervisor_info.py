@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Runs every module that only reads, through meta/runtime.yml."""
+"""Spares a playbook's scan the start of a module, where that makes no other difference."""
 
 from __future__ import annotations
 
@@ -10,44 +10,38 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.common.parameters import remove_values
-from ansible.plugins.action.normal import ActionModule as Normal
 
 from ..module_utils import _deps
 from ..module_utils._model.objects import Json
-from ..module_utils._model.policy import POLICIES
+from ..module_utils._model.policy import OWN_PLAY, POLICIES
 from ..module_utils._module import run_in_this_process
 from ..module_utils._options import options_of, spec_of
 from ..module_utils._run.scan import scan
 from ..plugin_utils._forked import Forked
 from ..plugin_utils._heartbeat import heartbeat
+from ..plugin_utils._module_actions import Reading
 
 SCAN = "supervisor_info"
 
 
-class ActionModule(Normal):  # type: ignore[misc]
+class ActionModule(Reading):
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
         forked = self._forked_scan(task_vars or {})
-        with heartbeat(self._task.args, task_vars or {}, "reading the Supervisor"):
-            result: Json = forked.result() if forked else super().run(tmp, task_vars)
-        return result
+        if forked is None:
+            return super().run(tmp, task_vars)
+        with heartbeat(self._task.args, task_vars or {}, self.DOING):
+            return forked.result()
 
     def _forked_scan(self, task_vars: Json) -> Forked | None:
         """None where the module has to run, also to say what is wrong with its options."""
-        if (
-            _deps.MISSING
-            or not self._is_a_playbooks_scan(task_vars)
-            or not self._would_run_like_this_process(task_vars)
-        ):
+        policy = POLICIES.get(task_vars.get("__vks_purpose", ""), OWN_PLAY)
+        if _deps.MISSING or not policy.is_playbook or not self._would_run_like_this_process(task_vars):
             return None
         # As a module gets them: plain, and decrypted.
         checked = ArgumentSpecValidator(spec_of(SCAN)).validate(json.loads(json.dumps(self._task.args, default=str)))
         if checked.error_messages:
             return None
         return Forked(lambda: self._scan(checked.validated_parameters))
-
-    def _is_a_playbooks_scan(self, task_vars: Json) -> bool:
-        policy = POLICIES.get(task_vars.get("__vks_purpose", ""))
-        return bool(policy and policy.is_playbook) and self._task.action.rpartition(".")[2] == SCAN
 
     def _would_run_like_this_process(self, task_vars: Json) -> bool:
         # On macOS, looking up a name or a proxy can crash a forked process.

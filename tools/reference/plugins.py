@@ -1,4 +1,4 @@
-"""The documentation fragments, each module's fragment list and RETURN, and meta/runtime.yml."""
+"""The documentation fragments, each module's fragment list, RETURN and action, and meta/runtime.yml."""
 
 import re
 from pathlib import Path
@@ -81,20 +81,21 @@ def _module(name: str, source: str) -> str:
     return re.sub(r'(?s)RETURN = r""".*?"""', lambda _match: returned, source)
 
 
+def _action(header: str, base: str) -> str:
+    imports = f"from __future__ import annotations\n\nfrom ..plugin_utils._module_actions import {base}"
+    return f'{header}"""{NOTICE}"""\n\n{imports}\n\n\nclass ActionModule({base}):\n    pass\n'
+
+
 def files(root: Path) -> dict[str, str]:
     header = "".join((root / "plugins/module_utils/_options.py").read_text().splitlines(keepends=True)[:2])
     runtime = {
         "requires_ansible": ">=2.16.0",
         "action_groups": {"supervisor": MODULES},
-        "plugin_routing": {
-            "modules": {
-                name: {"action_plugin": f"vks.remediation.{'supervisor_info' if name in READING else 'restore'}"}
-                for name in sorted((*WRITING, *READING))
-            }
-        },
     }
     paths = {name: f"plugins/modules/{name}.py" for name in MODULES}
+    bases = dict.fromkeys(WRITING, "Writing") | {"supervisor_snapshot": "Reading"}
     return {path: _module(name, (root / path).read_text()) for name, path in paths.items()} | {
+        **{f"plugins/action/{name}.py": _action(header, base) for name, base in bases.items()},
         "plugins/doc_fragments/_options.py": _fragments(header),
         "meta/runtime.yml": f"---\n# {NOTICE}\n{as_yaml(runtime)}",
     }

@@ -1,0 +1,51 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What the controller does around a module that reads a Supervisor, or writes to one."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action.normal import ActionModule as Normal
+
+from ..module_utils._errors import VksError
+from ..module_utils._model.objects import Json
+from ..module_utils._run.folder import Run
+from ..module_utils._run.result import brief_result
+from ._heartbeat import heartbeat
+from ._variables import Variables
+
+
+class Reading(Normal):  # type: ignore[misc]
+    DOING = "reading the Supervisor"
+
+    def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        with heartbeat(self._task.args, task_vars or {}, self.DOING):
+            result: Json = super().run(tmp, task_vars)
+        return result
+
+
+class Writing(Normal):  # type: ignore[misc]
+    def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        try:
+            # Also where a play calls the module itself, and passes it no variable.
+            if Variables(task_vars or {}, self._templar).value("dry_run"):
+                self._task.args["dry_run"] = True
+            with heartbeat(self._task.args, task_vars or {}, "at work"):
+                result: Json = self._rehearsed() or super().run(tmp, task_vars)
+        except VksError as error:
+            return {"changed": False, "failed": True, "msg": str(error)}
+        return result
+
+    def _rehearsed(self) -> Json | None:
+        """The result of dry runs that the scan has already sent."""
+        options, check = self._task.args, self._task.action.rpartition(".")[2]
+        if not (options.get("run_dir") and options.get("name")):
+            return None
+        run = Run.open(Path(options["run_dir"]))
+        record = run.record(options["name"]) if run.policy.rehearses_in_scan and not run.is_over else None
+        if record is None or check not in record.rehearsed:
+            return None
+        changed = any(finding.outcome == "planned" for finding in record.findings_of(check))
+        return brief_result(run, record, check, changed, [])
