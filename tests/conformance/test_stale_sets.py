@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from lab.stand_in import is_terminating
 from lab.world import name_of
@@ -18,7 +20,13 @@ def lose_the_kind(site, machine_set):
     """As a set from before the migration to vSphere 8 has it."""
     old = {"kind": LEGACY["kind"], "apiVersion": f"{LEGACY['apiGroup']}/v1beta1"}
     reference = LEGACY if site.lab.generation == "v1beta2" else old
-    site.lab.patch(machine_set, {"spec": {"template": {"spec": {"infrastructureRef": reference}}}})
+
+    def holds():
+        site.lab.patch(machine_set, {"spec": {"template": {"spec": {"infrastructureRef": reference}}}})
+        time.sleep(10)  # A reconcile that is under way writes the old reference back from its cache.
+        return site.lab.get(machine_set)["spec"]["template"]["spec"]["infrastructureRef"]["kind"] == LEGACY["kind"]
+
+    site.until(holds)
 
 
 def upgrade_with_a_stale_set(site, damage, workers=2, protect=False):
