@@ -22,6 +22,7 @@ class MemoryApi:
         self.before = self.after = lambda _request: None
         # Those that took effect, as (verb, name).
         self.writes = []
+        self.forbidden_verbs = set()
 
     def identity(self):
         return "unit"
@@ -31,7 +32,7 @@ class MemoryApi:
 
     def request(self, method, path, query=None, body=None, headers=None, warn=None):
         if path.endswith("/selfsubjectaccessreviews"):
-            return {"status": {"allowed": True}}
+            return {"status": {"allowed": body["spec"]["resourceAttributes"]["verb"] not in self.forbidden_verbs}}
         dry_run = "dryRun" in (query or {})
         request = SimpleNamespace(
             method=method, path=path, body=body, dry_run=dry_run, writes=method != "GET" and not dry_run

@@ -65,3 +65,18 @@ def test_a_plan_carries_its_scope_ticket_and_backup_namespace(world, api, module
     assert [verb for verb, _name in api.writes] == ["create", "delete"]
     journal = (Path(result["run_dir"]) / "supervisors/supervisor/journal.jsonl").read_text()
     assert (report_of(result)["ticket"], '"ticket": "CHG1"' in journal) == ("CHG1", True)
+
+
+def test_a_real_runs_report_is_no_plan(surging, module):
+    report = report_of(module("ip_capacity", no_surge=["a/c"]))
+    assert "is not from a --check run" in module("ip_capacity", plan=report)["msg"]
+
+
+def test_a_plan_covers_neither_a_new_finding_nor_a_namesake(world, api, module):
+    known, replaced = (Guest(world, "a", name).stale_set() for name in ("known", "replaced"))
+    plan = json.dumps(plan_of(report_of(module("stale_machinesets", check_mode=True))))
+    Guest(world, "a", "new").stale_set()
+    replaced.stale["metadata"]["uid"] = "another"
+    outcomes = {each["cluster"]: each["outcome"] for each in module("stale_machinesets", plan=plan)["findings"]}
+    assert outcomes == {"known": "fixed", "new": "needs_consent", "replaced": "needs_consent"}
+    assert api.writes == [("delete", known.stale["metadata"]["name"])]

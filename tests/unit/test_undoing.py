@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from ansible_collections.vks.remediation.plugins.module_utils._errors import Unreachable
 from ansible_collections.vks.remediation.plugins.module_utils._model.policy import OWN_PLAY
 from ansible_collections.vks.remediation.plugins.module_utils._run.folder import Run
 from ansible_collections.vks.remediation.plugins.module_utils._run.report import build_report
@@ -85,3 +88,75 @@ def test_a_task_in_a_run_is_reported_and_restored_whatever_its_name(world, api, 
     report = build_report(Run.open(run.path))
     assert (report["passed"], [entry["findings"][0]["outcome"] for entry in report["supervisors"]]) == (True, ["fixed"])
     assert module("restore", restore_from=str(run.path))["findings"][0]["outcome"] == "needs_consent"
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (lambda cluster: cluster["metadata"].update(uid="another"), "no longer the object that was patched"),
+        (lambda cluster: cluster["spec"]["clusterNetwork"]["pods"].update(cidrBlocks=["10.0.0.0/8"]), "did not write"),
+    ],
+)
+def test_a_restore_leaves_what_another_has_changed(widened, api, module, change, says):
+    change(widened.cluster)
+    (finding,) = module("restore", restore_from=widened.run_dir)["findings"]
+    assert (finding["outcome"], api.writes, says in " ".join(finding["evidence"])) == ("manual", [], True)
+
+
+def test_a_restore_leaves_another_pool_that_now_has_that_place(world, api, module):
+    guest = Guest(world, "a", "c").halfway()
+    folder = module("ip_capacity", no_surge=["a/c"])["run_dir"]
+    guest.topology["workers"]["machineDeployments"][0]["name"] = "another"
+    (finding,) = module("restore", restore_from=folder)["findings"]
+    assert (finding["outcome"], len(api.writes), "is no longer 'np0'" in finding["evidence"][0]) == ("manual", 1, True)
+
+
+def test_a_restore_of_another_fix_leaves_this_one(widened, api, module):
+    assert (module("restore", restore_from=widened.run_dir, checks=["orphan_addons"])["findings"], api.writes) == (
+        [],
+        [],
+    )
+
+
+@pytest.mark.parametrize(("checks", "restored"), [(None, False), (["vmop_nameservers"], True)])
+def test_a_restore_of_one_cluster_leaves_the_supervisors_own_objects_unless_named(world, module, checks, restored):
+    Guest(world, "a", "c")
+    world.config["data"]["nameservers"] = ""
+    folder = module("vmop_nameservers", nameservers="10.9.9.9")["run_dir"]
+    assert bool(module("restore", restore_from=folder, clusters=["a/c"], checks=checks)["findings"]) == restored
+
+
+@pytest.mark.parametrize("reply_is_lost", [False, True])
+def test_a_deleted_object_is_created_again_once(world, api, module, reply_is_lost):
+    def lose(request):
+        if request.writes and reply_is_lost:
+            raise Unreachable("cut")
+
+    Guest(world, "a", "c").stale_set()
+    folder = module("stale_machinesets")["run_dir"]
+    token = module("restore", restore_from=folder)["findings"][0]["consent"]
+    sent = []
+    api.before, api.after = lambda request: request.method == "POST" and sent.append(request.dry_run), lose
+    assert module("restore", restore_from=folder, accept=[token])["findings"][0]["outcome"] == "fixed"
+    assert (module("restore", restore_from=folder)["findings"], sent) == ([], [True, False])
+
+
+def test_nothing_is_created_again_for_an_owner_that_is_gone(world, module):
+    guest = Guest(world, "a", "c").stale_set()
+    folder = module("stale_machinesets")["run_dir"]
+    guest.pool["metadata"]["uid"] = "another"
+    (finding,) = module("restore", restore_from=folder)["findings"]
+    assert (finding["outcome"], "is gone" in finding["evidence"][0]) == ("manual", True)
+
+
+def test_of_a_duplicate_only_its_health_check_can_be_created_again(world, module):
+    Guest(world, "a", "c").duplicate()
+    findings = module("restore", restore_from=module("duplicate_control_plane")["run_dir"], check_mode=True)["findings"]
+    assert [step["object"]["kind"] for each in findings for step in each["steps"]] == ["MachineHealthCheck"]
+
+
+@pytest.mark.parametrize("pattern", ["journal.jsonl", "backups/*"])
+def test_an_edited_journal_or_backup_is_refused(widened, api, module, pattern):
+    for path in Path(widened.run_dir, "supervisors/supervisor").glob(pattern):
+        path.write_text(path.read_text().replace("192.168.0.0/22", "192.168.0.0/24"))
+    assert ("is damaged" in module("restore", restore_from=widened.run_dir)["msg"], api.writes) == (True, [])
