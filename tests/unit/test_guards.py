@@ -181,3 +181,26 @@ def test_a_write_that_depends_on_an_earlier_one_may_be_denied_until_its_turn(wor
 def test_nothing_is_deleted_unless_its_backup_has_arrived(stale, api, module, moment, outcome, writes):
     setattr(api, moment, failing(lambda request: request.writes and request.method == "POST", Unreachable("cut")))
     assert (only(module("stale_machinesets", backup_namespace="kept"))["outcome"], len(api.writes)) == (outcome, writes)
+
+
+@pytest.mark.parametrize("falls_ill", [False, True])
+def test_a_node_stays_if_its_replacement_falls_ill_after_the_wait_for_it(world, api, module, falls_ill):
+    Guest(world, "a", "c", workers=0).frozen_set()
+    replacement = [obj for obj in world.objects if obj["kind"] == "Machine"][-1]
+    rehearsed = []
+
+    def at_the_backup(request):
+        rehearsed.append(request.method == "DELETE" and "/machinesets/" in request.path)
+        if falls_ill and any(rehearsed) and "/machines/" in request.path:
+            replacement["status"] = {}
+
+    api.after = at_the_backup
+    finding = only(module("stale_machinesets", retire=["a/c"]))
+    assert (bool(api.writes), "healthy node" in finding["error"]) == (not falls_ill, True)
+
+
+def test_a_step_that_the_run_never_showed_is_not_taken(world, api, module):
+    guest = Guest(world, "a", "c").stale_set()
+    api.after = lambda request: request.dry_run and guest.stale["metadata"].update(uid="another")
+    finding = only(module("stale_machinesets"))
+    assert (finding["outcome"], "Run again" in finding["next_steps"][0], api.writes) == ("manual", True, [])

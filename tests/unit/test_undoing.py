@@ -155,8 +155,8 @@ def test_of_a_duplicate_only_its_health_check_can_be_created_again(world, module
     assert [step["object"]["kind"] for each in findings for step in each["steps"]] == ["MachineHealthCheck"]
 
 
-@pytest.mark.parametrize("pattern", ["journal.jsonl", "backups/*"])
-def test_an_edited_journal_or_backup_is_refused(widened, api, module, pattern):
+@pytest.mark.parametrize(("pattern", "says"), [("journal.jsonl", "was changed"), ("backups/*", "not what the journal")])
+def test_an_edited_journal_or_backup_is_refused(widened, api, module, pattern, says):
     for path in Path(widened.run_dir, "supervisors/supervisor").glob(pattern):
         path.write_text(path.read_text().replace("192.168.0.0/22", "192.168.0.0/24"))
-    assert ("is damaged" in module("restore", restore_from=widened.run_dir)["msg"], api.writes) == (True, [])
+    assert (says in module("restore", restore_from=widened.run_dir)["msg"], api.writes) == (True, [])
