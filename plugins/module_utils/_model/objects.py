@@ -186,7 +186,7 @@ def _share_words(conditions: Any) -> None:
     """Thousands of nodes say the same."""
     for condition in conditions if isinstance(conditions, list) else ():
         for key in ("type", "status", "reason") if isinstance(condition, dict) else ():
-            if type(word := condition.get(key)) is str:
+            if isinstance(word := condition.get(key), str):
                 condition[key] = sys.intern(word)
 
 
