@@ -14,8 +14,7 @@ FIXES = ["orphan_addons", "duplicate_control_plane", "stale_machinesets", "vmop_
 NAMESERVERS = "vmop_nameservers/vmware-system-vmop/vmoperator-network-config"
 
 
-@pytest.mark.both_generations
-@pytest.mark.quick
+@pytest.mark.both_generations(quick="v1beta2")
 def test_dry_run_then_repair_then_clean_rerun(lab, world, run):
     lab.load(scenarios.five_faults(world))
     before = lab.state()

@@ -86,8 +86,7 @@ def test_a_slip_in_a_variables_file_stops_a_role_on_its_own(lab, run, tmp_path):
     assert lab.writes() == []
 
 
-@pytest.mark.parametrize("where", ["command line", "inventory"])
-@pytest.mark.quick
+@pytest.mark.parametrize("where", [pytest.param("command line", marks=pytest.mark.quick), "inventory"])
 def test_vks_dry_run_is_check_mode(lab, run, tmp_path, where):
     write_inventory(tmp_path, **{"vks_dry_run": "Yes"} if where == "inventory" else {})
     plan = run("remediate", "-i", "fleet.yml", *["-e", "vks_dry_run=true"] * (where != "inventory")).succeeded()
