@@ -1,6 +1,7 @@
 """What a hurried operator types, against two stale MachineSets that they mean to keep."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -146,5 +147,6 @@ def test_a_fix_role_does_not_join_a_playbooks_finished_run(lab, run, tmp_path):
     scan = {"import_playbook": str(ROOT / "playbooks/preflight.yml"), "vars": {"vks_ignore": "*"}}
     options = own_play(tmp_path, scan, on_localhost(roles=["vks.remediation.stale_machinesets"]))
     run("site.yml", vks_kubeconfig=lab.kubeconfig("reader"), **options).failed("Missing rights")
-    assert "DEPRECATION" not in run("site.yml", **options).succeeded().output
+    # ansible-core 2.16 says that of the task which it adds to each role.
+    assert not re.search("DEPRECATION(?!.*a mapping for `action`)", run("site.yml", **options).succeeded().output)
     assert len(lab.writes()) == 2

@@ -3,8 +3,7 @@
 import contextlib
 import itertools
 import threading
-
-import urllib3
+import traceback
 
 PAUSED = "cluster.x-k8s.io/paused"
 FINALIZERS = {
@@ -65,9 +64,12 @@ class StandIn:
             self.reconcile(obj)
 
     def reconcile(self, obj):
-        # A conflict means that a newer event follows.
-        with contextlib.suppress(AssertionError, urllib3.exceptions.HTTPError):
+        """After a conflict a newer event follows. A reset can take any object away in the middle of this."""
+        try:
             self._reconcile(obj)
+        except Exception:
+            with contextlib.suppress(OSError), (self.lab.folder / "stand-in.log").open("a") as log:
+                traceback.print_exc(file=log)
 
     def _reconcile(self, obj):
         kind, meta, status = obj["kind"], obj["metadata"], obj.get("status", {})
