@@ -6,7 +6,7 @@ import time
 import pytest
 from ansible_collections.vks.remediation.plugins.module_utils._errors import ApiError, Unreachable
 from lab.guest import Guest
-from lab.world import DELETED_RELEASE, terminate
+from lab.world import DELETED_RELEASE, name_of, terminate
 
 DENIAL = ApiError(403, 'admission webhook "vks.vmware.com" denied the request: no')
 DELETED = [("delete", "c-np0-old")]
@@ -204,3 +204,15 @@ def test_a_step_that_the_run_never_showed_is_not_taken(world, api, module):
     api.after = lambda request: request.dry_run and guest.stale["metadata"].update(uid="another")
     finding = only(module("stale_machinesets"))
     assert (finding["outcome"], "Run again" in finding["next_steps"][0], api.writes) == ("manual", True, [])
+
+
+def test_lists_that_straddle_a_controllers_change_do_not_stop_a_fix_halfway(world, api, module):
+    guest = Guest(world, "a", "c").duplicate()
+
+    def replace_the_template_once(request):
+        if api.writes and request.path.endswith("/vspheremachinetemplates") and name_of(guest.template) == "c-cp":
+            guest.template["metadata"]["name"] = "c-cp-new"
+            guest.control_plane["spec"]["machineTemplate"]["spec"]["infrastructureRef"]["name"] = "c-cp-new"
+
+    api.before = replace_the_template_once
+    assert (only(module("duplicate_control_plane"))["outcome"], name_of(guest.template)) == ("fixed", "c-cp-new")

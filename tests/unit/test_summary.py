@@ -63,3 +63,12 @@ def test_troubles_are_told_apart_by_status_and_not_by_address():
         entry["errors"] = [f"The proxy 10.0.{number}.1:44{number} answered {status} after {number + 7} s."]
     text = "\n".join(lines_of(report))
     assert (text.count("answered 403"), text.count("answered 503")) == (1, 1)
+
+
+def test_a_fix_that_stopped_halfway_is_not_said_to_have_cost_all_its_nodes():
+    report = applied(fleet_report(1))
+    finding = next(each for each in report["supervisors"][0]["findings"] if each["outcome"] == "fixed")
+    finding["nodes_lost"] = 3
+    assert any(", 3 nodes lost" in line for line in lines_of(report))
+    finding |= {"outcome": "failed", "error": "The fix is half applied."}
+    assert any(", up to 3 nodes lost" in line for line in lines_of(report))

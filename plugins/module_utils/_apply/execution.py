@@ -71,8 +71,7 @@ class Execution:
                 return True  # A controller, or another run, was quicker.
             if backup:
                 self.writer.store_on_supervisor(self.case.diagnosis, planned, backup)
-            snapshot = self.read()
-            fresh = self.judge(snapshot)
+            snapshot, fresh = self._judged(self.read())
             if fresh is None:
                 return False
             due = self._next_due(fresh, allowed)
@@ -91,6 +90,14 @@ class Execution:
             raise self.attempt.give_up(planned, reply)
         self.attempt.go_without(planned, reply)
         return True
+
+    def _judged(self, snapshot: Snapshot) -> tuple[Snapshot, Case | None]:
+        """Our writes set controllers going, and two lists can straddle one of their changes. So look twice."""
+        fresh = self.judge(snapshot)
+        if fresh and fresh.outcome != "planned" and self.case.has_begun:
+            snapshot = self.read()
+            fresh = self.judge(snapshot)
+        return snapshot, fresh
 
     def _next_due(self, fresh: Case, allowed: set[str]) -> Write | None:
         if fresh.diagnosis.unchecked:
@@ -166,7 +173,7 @@ class Execution:
                     0, "Check the cluster now, and run preflight.yml for it. The backups are in the run's folder."
                 )
                 raise Refusal(f"{known} did not come through the fix: it is gone, terminating or has a new UID.")
-        fresh = self.judge(snapshot)
+        _snapshot, fresh = self._judged(snapshot)
         if fresh is None:
             case.outcome = "fixed"
             if case.made and not case.has_begun:

@@ -340,6 +340,8 @@ class Stakes:
     deletions: int
     nodes: int
     irreversible: int
+    # A fix that stopped halfway has cost at most the nodes that it planned for.
+    is_in_part: bool
 
     @classmethod
     def of(cls, items: list[Item], made: bool = False) -> Stakes:
@@ -352,10 +354,12 @@ class Stakes:
             sum(step["verb"] == "delete" for step in writes),
             sum(item.finding["nodes_lost"] for item in items if counted(item.writes)),
             sum(len(counted(item.irreversible)) for item in items),
+            made and any(item.finding["nodes_lost"] and item.outcome != "fixed" for item in items),
         )
 
     def __str__(self) -> str:
         return (
             f"{count(self.writes, 'write')}, {count(self.deletions, 'deletion')}, "
-            f"{count(self.nodes, 'node')} lost, {count(self.irreversible, 'irreversible step')}"
+            f"{'up to ' * self.is_in_part}{count(self.nodes, 'node')} lost, "
+            f"{count(self.irreversible, 'irreversible step')}"
         )
