@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lab.other_collections import other_collections
 from lab.playbooks import clean_environment
@@ -41,30 +41,45 @@ class Sample:
     pages: int
 
 
-def measure(lab, label, command, rounds=ROUNDS):
+def _once(lab, command):
     environment = clean_environment(lab.folder, ANSIBLE_COLLECTIONS_PATH=str(other_collections()), ANSIBLE_FORKS="20")
-    times, peaks = [], []
-    for _ in range(rounds):
-        lab.forget_audit()
-        started = time.monotonic()
-        done = subprocess.run(
-            [sys.executable, "-c", MEASURE, *command],
-            cwd=lab.folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        times.append(time.monotonic() - started)
-        assert done.returncode == 0, done.stderr
-        peaks.append(int(done.stdout) / 1024)
-    audit = lab.audit()
-    sample = Sample(
-        statistics.median(times), max(peaks), len(audit), sum("continue=" in event["requestURI"] for event in audit)
+    lab.forget_audit()
+    started = time.monotonic()
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURE, *command],
+        cwd=lab.folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
     )
-    print(f"{label:<48}{sample.seconds:7.1f} s{sample.megabytes:7.0f} MB{sample.requests:6} requests", flush=True)
-    return sample
+    seconds = time.monotonic() - started
+    assert done.returncode == 0, done.stderr
+    audit = lab.audit()
+    return Sample(
+        seconds, int(done.stdout) / 1024, len(audit), sum("continue=" in event["requestURI"] for event in audit)
+    )
+
+
+def in_turn(lab, commands, rounds=ROUNDS):
+    """A sample for each label. The commands take turns, so that a slow minute of the machine is not one command's."""
+    taken = [[_once(lab, command) for command in commands.values()] for _ in range(rounds)]
+    samples = []
+    for label, own in zip(commands, zip(*taken, strict=True), strict=True):
+        times = [each.seconds for each in own]
+        sample = replace(own[-1], seconds=statistics.median(times), megabytes=max(each.megabytes for each in own))
+        print(
+            f"{label:<48}{sample.seconds:7.1f} s{sample.megabytes:7.0f} MB{sample.requests:6} requests"
+            f"   ({min(times):.1f} to {max(times):.1f} s)",
+            flush=True,
+        )
+        samples.append(sample)
+    return samples
+
+
+def measure(lab, label, command, rounds=ROUNDS):
+    return in_turn(lab, {label: command}, rounds)[0]
 
 
 def load(lab, world):

@@ -6,7 +6,7 @@ from lab.releases import storage_quota, with_next_minor
 from lab.server import Lab
 from lab.world import PUBLIC, name_of
 
-from .measuring import Result, load, measure
+from .measuring import Result, in_turn, load
 from .seed import supervisor
 
 VM_CLASSES = ("best-effort-small", "best-effort-large", "guaranteed-small", "guaranteed-large")
@@ -24,7 +24,7 @@ def results():
         load(lab, world)
         scan = [PROGRAMS / "ansible-playbook", programs.ROOT / "playbooks/preflight.yml"]
         scan += ["-e", f"vks_kubeconfig={lab.kubeconfig()}"]
-        plain = measure(lab, "preflight.yml", scan, rounds=5)
-        judged = measure(lab, "preflight.yml with a target", [*scan, "-e", "vks_target_version=next"], rounds=5)
+        commands = {"preflight.yml": scan, "preflight.yml with a target": [*scan, "-e", "vks_target_version=next"]}
+        plain, judged = in_turn(lab, commands, rounds=5)
     yield Result("Time of a scan with readiness against one without", judged.seconds / plain.seconds, 1.2)
     yield Result("Peak memory with readiness, MB", judged.megabytes, 200)

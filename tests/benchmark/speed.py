@@ -6,7 +6,7 @@ from lab import programs, schemas
 from lab.playbooks import PROGRAMS
 from lab.server import Lab
 
-from .measuring import Result, load, measure
+from .measuring import Result, in_turn, load, measure
 from .seed import break_some, supervisor
 
 FLEET = 50
@@ -61,7 +61,15 @@ def results():
 
         answers = break_some(world)
         seed(lab, world)
-        broken = measure(lab, "remediate.yml --check, five faults", [*check, "-e", json.dumps(answers)])
+        resources = ",".join(f"{schemas.plural(kind)}.{lab.api_versions[kind].split('/')[0]}" for kind in KINDS)
+        get = [programs.kubernetes() / "kubectl", "--kubeconfig", kubeconfig, "get", resources, "-A", "-o", "json"]
+        kubectl, broken = in_turn(
+            lab,
+            {
+                f"kubectl get, {len(KINDS)} kinds": get,
+                "remediate.yml --check, five faults": [*check, "-e", json.dumps(answers)],
+            },
+        )
         assert {resource for _verb, resource, _name in lab.writes(dry_run=True)} >= {
             "addonreleases",
             "vsphereclusters",
@@ -69,12 +77,6 @@ def results():
             "configmaps",
             "clusters",
         }
-        resources = ",".join(f"{schemas.plural(kind)}.{lab.api_versions[kind].split('/')[0]}" for kind in KINDS)
-        kubectl = measure(
-            lab,
-            f"kubectl get, {len(KINDS)} kinds",
-            [programs.kubernetes() / "kubectl", "--kubeconfig", kubeconfig, "get", resources, "-A", "-o", "json"],
-        )
         tasks = [
             {
                 "kubernetes.core.k8s_info": {
