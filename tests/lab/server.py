@@ -18,7 +18,7 @@ import yaml
 
 from . import programs, schemas, seeding
 from .resolver import Resolver
-from .stand_in import StandIn
+from .stand_in import StandIn, owned_by
 from .web import Server
 
 AUDIT_POLICY = {
@@ -324,9 +324,19 @@ class Lab:
         (seeding.through_the_api if validate else seeding.into_etcd)(self, world)
         for deployment in world.all("Deployment") if self._controllers and "Pod" not in self.stand_in.idle else ():
             if deployment["spec"]["replicas"] and not deployment["spec"].get("paused"):
-                eventually(lambda d=deployment: self._rolled_out(self.get(d)))
+                self._until_rolled_out(deployment)
         self.forget_audit()
         return world
+
+    def _until_rolled_out(self, deployment):
+        try:
+            eventually(lambda: self._rolled_out(self.get(deployment)), 30)
+        except AssertionError:
+            # The controller can wait minutes for a pod of a wiped set of the same name. A deletion makes it forget.
+            for replica_set in self.list("ReplicaSet", deployment["metadata"]["namespace"]):
+                if owned_by(replica_set, deployment):
+                    self.delete(replica_set)
+            eventually(lambda: self._rolled_out(self.get(deployment)))
 
     @staticmethod
     def _rolled_out(deployment):
