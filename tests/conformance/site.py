@@ -208,7 +208,8 @@ class Site:
             is_refused = "owned by a different VSphereCluster" in json.dumps(self.cluster["status"])
             return is_refused or self.cluster["spec"].get("controlPlaneEndpoint", {}).get("host")
 
-        self.until(lambda: len(self.all("VSphereCluster")) == 2 and has_settled())
+        # A topology controller whose cache trails makes more than one.
+        self.until(lambda: self.duplicates("VSphereCluster") and has_settled())
         self.until(lambda: all(self.cluster["spec"].get(field) for field in ("controlPlaneRef", "infrastructureRef")))
 
     def duplicates(self, kind):

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from lab.world import name_of
 
@@ -15,6 +17,27 @@ def owners_of_secrets(site):
     return {owner["name"] for secret in site.secrets() for owner in secret["metadata"]["ownerReferences"]}
 
 
+def create_with_a_quiet_control_plane(site):
+    """No guest can be asked when its certificate expires. Unless it is told, the control plane keeps trying."""
+    site.create(workers=1, wait=False)
+    site.until(lambda: site.machines(leading=True))
+    expiry = {"machine.cluster.x-k8s.io/certificates-expiry": "2099-01-01T00:00:00Z"}
+    for config in site.all("KubeadmConfig"):
+        site.lab.patch(config, {"metadata": {"annotations": expiry}})
+    site.until_built()
+
+
+def wake(site, control_plane):
+    site.lab.patch(control_plane, {"metadata": {"annotations": {"awake": str(time.time())}}})
+
+
+def a_duplicate_keeps_the_secrets(site):
+    """Whichever control plane had the last pass owns them."""
+    wake(site, site.duplicates("KubeadmControlPlane")[0])
+    time.sleep(10)
+    return name_of(site.control_plane) not in owners_of_secrets(site)
+
+
 def replace_until_the_duplicate_owns_the_ca(site):
     """It takes them while the Cluster has no endpoint, so it needs a VSphereCluster that is slow to get ready."""
     if site.lab.minor < 9:
@@ -23,7 +46,7 @@ def replace_until_the_duplicate_owns_the_ca(site):
     with site.slow_network():
         site.replace_cluster(wait=False)
         site.until(lambda: site.duplicates("KubeadmControlPlane"))
-        site.until(lambda: owners_of_secrets(site) == {name_of(site.duplicates("KubeadmControlPlane")[0])}, 60)
+        site.until(lambda: a_duplicate_keeps_the_secrets(site), 120)
     site.until_duplicates_are_in_use()
 
 
@@ -33,7 +56,7 @@ def point_back_by_hand(site):
 
 
 def skip_to_the_periodic_pass(site):
-    site.lab.patch(site.control_plane, {"metadata": {"annotations": {"awake": "true"}}})
+    wake(site, site.control_plane)
 
 
 def delete_the_duplicates_by_hand(site):
@@ -63,11 +86,25 @@ def assert_only_the_originals_remain(site):
 
 
 def test_one_run_mends_a_replaced_cluster(site):
-    site.create(workers=1)
+    create_with_a_quiet_control_plane(site)
     machines = uids(site.all("Machine"))
     replace_until_the_duplicate_owns_the_ca(site)
     site.until(lambda: site.scan()[finding_id(site)]["outcome"] == "planned")
     site.save_state("duplicate")
+    site.remediate(finding_id(site))
+    assert_only_the_originals_remain(site)
+    assert uids(site.all("Machine")) == machines
+    assert site.finish(start=True) == set()
+
+
+@pytest.mark.lines("v1.7")
+def test_one_run_removes_several_pairs_of_duplicates(site):
+    site.create(workers=1)
+    machines = uids(site.all("Machine"))
+    site.replace_cluster()
+    site.replace_cluster()
+    assert len(site.duplicates("KubeadmControlPlane")) >= 2
+    site.until(lambda: site.scan()[finding_id(site)]["outcome"] == "planned", 120)
     site.remediate(finding_id(site))
     assert_only_the_originals_remain(site)
     assert uids(site.all("Machine")) == machines
@@ -167,7 +204,7 @@ def test_control_the_vendors_procedure_deletes_the_network_under_workers(site):
 
 @pytest.mark.lines(*WITH_PREFLIGHT_CHECKS)
 def test_control_the_vendors_procedure_deletes_the_ca(site):
-    site.create(workers=1)
+    create_with_a_quiet_control_plane(site)
     replace_until_the_duplicate_owns_the_ca(site)
     follow_the_vendors_procedure(site)
     site.until(lambda: not uids(site.secrets()) & site.irreplaceable)
