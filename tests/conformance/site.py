@@ -22,6 +22,7 @@ from .guest_cluster import PKI_FILES
 from .infrastructure import SEGMENT_PREFIX
 
 PATIENCE = 600
+REFERENCES = ("controlPlaneRef", "infrastructureRef")
 
 
 def version_of(machine):
@@ -200,8 +201,22 @@ class Site:
         if self.lab.minor >= 10:
             assert not replaced("admin"), "this line's webhook lets the references go"
         self.until(lambda: replaced(self.lab.unchecked_user if self.lab.minor >= 10 else "admin"), 30)
+        deadline = time.monotonic() + PATIENCE
+        while self.lab.minor < 9 and not self.references_hold():
+            assert time.monotonic() < deadline
+            self.until(lambda: replaced("admin"), 30)
         if wait:
             self.until_duplicates_are_in_use()
+
+    def references_hold(self):
+        """With a trailing cache, 1.7 makes a second pair, and can lose the one that it refers to as garbage."""
+        self.until(lambda: all(self.cluster["spec"].get(field) for field in REFERENCES))
+        time.sleep(8)
+        references = [self.cluster["spec"][field] for field in REFERENCES]
+        return all(
+            any(name_of(obj) == reference["name"] and not is_terminating(obj) for obj in self.all(reference["kind"]))
+            for reference in references
+        )
 
     def until_duplicates_are_in_use(self):
         def has_settled():
@@ -210,7 +225,7 @@ class Site:
 
         # A topology controller whose cache trails makes more than one.
         self.until(lambda: self.duplicates("VSphereCluster") and has_settled())
-        self.until(lambda: all(self.cluster["spec"].get(field) for field in ("controlPlaneRef", "infrastructureRef")))
+        self.until(lambda: all(self.cluster["spec"].get(field) for field in REFERENCES))
 
     def duplicates(self, kind):
         return [
