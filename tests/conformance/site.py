@@ -200,17 +200,21 @@ class Site:
 
         if self.lab.minor >= 10:
             assert not replaced("admin"), "this line's webhook lets the references go"
-        self.until(lambda: replaced(self.lab.unchecked_user if self.lab.minor >= 10 else "admin"), 30)
-        deadline = time.monotonic() + PATIENCE
-        while self.lab.minor < 9 and not self.references_hold():
-            assert time.monotonic() < deadline
-            self.until(lambda: replaced("admin"), 30)
+
+        def replaced_for_good():
+            self.until(lambda: replaced(self.lab.unchecked_user if self.lab.minor >= 10 else "admin"), 30)
+            return self.lab.minor >= 9 or self.references_hold()
+
+        self.until(replaced_for_good)
         if wait:
             self.until_duplicates_are_in_use()
 
+    def has_references(self):
+        return all(self.cluster["spec"].get(field) for field in REFERENCES)
+
     def references_hold(self):
         """With a trailing cache, 1.7 makes a second pair, and can lose the one that it refers to as garbage."""
-        self.until(lambda: all(self.cluster["spec"].get(field) for field in REFERENCES))
+        self.until(self.has_references)
         time.sleep(8)
         references = [self.cluster["spec"][field] for field in REFERENCES]
         return all(
@@ -225,7 +229,7 @@ class Site:
 
         # A topology controller whose cache trails makes more than one.
         self.until(lambda: self.duplicates("VSphereCluster") and has_settled())
-        self.until(lambda: all(self.cluster["spec"].get(field) for field in REFERENCES))
+        self.until(self.has_references)
 
     def duplicates(self, kind):
         return [

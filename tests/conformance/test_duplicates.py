@@ -33,9 +33,10 @@ def wake(site, control_plane):
 
 def a_duplicate_keeps_the_secrets(site):
     """Whichever control plane had the last pass owns them."""
-    wake(site, site.duplicates("KubeadmControlPlane")[0])
+    duplicate = site.duplicates("KubeadmControlPlane")[0]
+    wake(site, duplicate)
     time.sleep(10)
-    return name_of(site.control_plane) not in owners_of_secrets(site)
+    return owners_of_secrets(site) == {name_of(duplicate)}
 
 
 def replace_until_the_duplicate_owns_the_ca(site):
