@@ -58,12 +58,13 @@ class Source(Protocol):
 class _Listing:
     def __init__(self, objects: list[Obj]) -> None:
         self.objects = sorted(objects, key=lambda obj: (obj.namespace, obj.name))
-        self._indexes: dict[Keys, dict[tuple[str, Hashable], list[Obj]]] = {}
+        self._indexes: dict[tuple[str, Keys], dict[Hashable, list[Obj]]] = {}
 
-    def index(self, keys: Keys) -> dict[tuple[str, Hashable], list[Obj]]:
-        if keys not in self._indexes:
-            self._indexes[keys] = grouped(self.objects, lambda obj: {(obj.namespace, key) for key in keys(obj)})
-        return self._indexes[keys]
+    def index(self, namespace: str, keys: Keys) -> dict[Hashable, list[Obj]]:
+        """Of one namespace, since most questions are asked only where a cluster is broken."""
+        if (namespace, keys) not in self._indexes:
+            self._indexes[namespace, keys] = grouped(self.by_namespace.get(namespace, ()), lambda obj: set(keys(obj)))
+        return self._indexes[namespace, keys]
 
     @cached_property
     def by_name(self) -> dict[tuple[str, str], Obj]:
@@ -145,7 +146,7 @@ class Snapshot:
 
     def lookup(self, kind: Kind, namespace: str, keys: Keys, key: Hashable) -> list[Obj]:
         """The objects of that namespace that have this key, without a walk over them all."""
-        return self._covering(kind, namespace).index(keys).get((namespace, key), [])
+        return self._covering(kind, namespace).index(namespace, keys).get(key, [])
 
     def near(self, kind: Kind, namespace: str, keys: Keys, key: Hashable) -> list[Obj]:
         """As lookup, for objects that would not carry the label of another cluster than the one being judged."""
@@ -231,7 +232,7 @@ class _Selected(Snapshot):
         return self.get(kind, namespace, name) if name else None
 
     def near(self, kind: Kind, namespace: str, keys: Keys, key: Hashable) -> list[Obj]:
-        return self._selected(kind).index(keys).get((namespace, key), [])
+        return self._selected(kind).index(namespace, keys).get(key, [])
 
     def in_view(self, kind: Kind) -> list[Obj]:
         return self._selected(kind).objects
