@@ -6,7 +6,6 @@ from __future__ import annotations
 
 import functools
 import json
-import sys
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -22,6 +21,8 @@ PAUSED = "cluster.x-k8s.io/paused"
 OUR_PREFIX = "vks.remediation/"
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 _CLUSTER_LABELS = (CLUSTER_LABEL, "capv.vmware.com/cluster.name", "capw.vmware.com/cluster.name")
+# In place of sys.intern, which Ansible replaces with a function that is several times slower.
+_WORDS: dict[str, str] = {}
 
 
 class Obj:
@@ -187,7 +188,7 @@ def _share_words(conditions: Any) -> None:
     for condition in conditions if isinstance(conditions, list) else ():
         for key in ("type", "status", "reason") if isinstance(condition, dict) else ():
             if isinstance(word := condition.get(key), str):
-                condition[key] = sys.intern(word)
+                condition[key] = _WORDS.setdefault(word, word)
 
 
 def topology_ownership(manager: Json) -> Json:
