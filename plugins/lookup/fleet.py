@@ -38,6 +38,7 @@ _raw:
   elements: raw
 """
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,6 +72,8 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         if terms[0] == "due":
             return _is_due(terms[1], variables)
         if terms == ["all"]:
+            # A play starts. Its tasks are forks, whose garbage collector would walk, and so copy, all that is loaded.
+            gc.freeze()
             return fleet_pattern(variables, self._templar.template(variables.get("vks_hosts")))
         hostvars = variables.get("hostvars", {})
         hosts = [*variables.get("groups", {}).get("all", ()), "localhost"] if "hostvars" in variables else []
