@@ -10,6 +10,8 @@ from .measuring import Result, in_turn, load, measure
 from .seed import break_some, supervisor
 
 FLEET = 50
+# The API server collects its garbage in about every other large run, so the median of three would be luck.
+ROUNDS_AGAINST_KUBECTL = 9
 # What a person would fetch to look for the five faults.
 KINDS = (
     "Cluster", "KubeadmControlPlane", "VSphereCluster", "MachineDeployment", "MachineSet", "Machine", "VirtualMachine",
@@ -69,6 +71,7 @@ def results():
                 f"kubectl get, {len(KINDS)} kinds": get,
                 "remediate.yml --check, five faults": [*check, "-e", json.dumps(answers)],
             },
+            ROUNDS_AGAINST_KUBECTL,
         )
         assert {resource for _verb, resource, _name in lab.writes(dry_run=True)} >= {
             "addonreleases",
