@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import traceback
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -40,7 +40,7 @@ def scenarios(request, line):
         futures = {}
         for number, item in enumerate(items):
             earlier = list(futures.values()) if item.get_closest_marker("alone") else []
-            futures[item] = pool.submit(_play, item, Site(lab, f"site{number}", earlier))
+            futures[item] = pool.submit(_play, item, Site(lab, f"site{number}"), earlier)
         yield futures
         if request.session.testsfailed > failures:
             kept = Path(tempfile.mkdtemp(prefix=f"vks-conformance-{line}-"))
@@ -48,7 +48,8 @@ def scenarios(request, line):
             print(f"\nThe logs of {line} are in {kept}")
 
 
-def _play(item, site):
+def _play(item, site, earlier):
+    wait(earlier)
     try:
         item.function(site)
     except BaseException as error:

@@ -6,7 +6,6 @@ import os
 import subprocess
 import threading
 import time
-from concurrent import futures
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
@@ -38,11 +37,11 @@ def network_of(vm):
 
 
 class Site:
-    def __init__(self, lab, name, earlier):
+    def __init__(self, lab, name):
         self.lab, self.name, self.path = lab, name, f"{name}/{name}"
         self.home = lab.folder / name
         self.home.mkdir()
-        self._earlier, self._neighbours = earlier, []
+        self._neighbours = []
         self._kubeconfig = lab.kubeconfig()
 
     def create(self, workers=2, control_plane=1, prefix=27, wait=True):
@@ -58,7 +57,7 @@ class Site:
 
     def with_neighbours(self, count):
         """This cluster and that many more, each with one worker, in namespaces of their own."""
-        self._neighbours = [Site(self.lab, f"{self.name}-{number}", []) for number in range(count)]
+        self._neighbours = [Site(self.lab, f"{self.name}-{number}") for number in range(count)]
         sites = [site.create(workers=1, wait=False) for site in (self, *self._neighbours)]
         return [site.until_built() for site in sites]
 
@@ -74,9 +73,6 @@ class Site:
             self.lab.patch(self.manifest, {"spec": {"paused": True}})
         for neighbour in self._neighbours:
             neighbour.close()
-
-    def wait_for_the_other_scenarios(self):
-        futures.wait(self._earlier)
 
     @property
     def guest(self):

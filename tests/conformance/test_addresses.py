@@ -38,7 +38,6 @@ def test_a_pool_makes_room_for_the_control_plane_and_gets_its_size_back(site):
 @pytest.mark.alone
 def test_an_upgrade_goes_on_once_vm_operator_has_nameservers(site):
     site.create(workers=1)
-    site.wait_for_the_other_scenarios()
     config = site.lab.world.config
     site.lab.patch(config, {"data": {"nameservers": ""}})
     assert site.is_no_go("no usable nameservers")

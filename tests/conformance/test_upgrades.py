@@ -28,7 +28,6 @@ def add_a_newer_class(site):
     site.until(lambda: site.lab.get(newer).get("status", {}).get("observedGeneration"))
 
 
-@pytest.mark.alone
 @pytest.mark.lines(*ONE_OF_EACH_API)
 def test_five_clusters_go_to_the_next_minor_in_waves(site):
     sites = site.with_neighbours(4)
