@@ -154,7 +154,7 @@ NO_GO = {
     "nameservers": (
         lambda g: g.world.config["data"].update(nameservers=""),
         "no usable nameservers",
-        "vks_nameservers",
+        "for this is remediate.yml -e vks_checks=vmop_nameservers. Run again with vks_nameservers",
     ),
     "certificates": (expiring, "expire within 30 days", "-e vks_ignore=certificates/a/c"),
     "system check": (

@@ -62,7 +62,7 @@ def as_reason(case: Case, outlook: Outlook) -> Obstacle:
             *([("vks_clusters", diagnosis.cluster_path)] if diagnosis.cluster else []),
         ]
         run = f"remediate.yml {' '.join(extra_variable(*pair) for pair in scope)}"
-        step = f"Run {run}, first with --check." if diagnosis.steps else f"With {run}: {step}"
+        step = f"Run {run}, first with --check." if diagnosis.steps else f"The playbook for this is {run}. {step}"
     if outlook == "risk":
         step += f" To upgrade all the same, add {extra_variable('vks_ignore', diagnosis.id)}"
     return Obstacle(f"{diagnosis.summary} ({diagnosis.id})", step)
