@@ -62,6 +62,7 @@ def _encoded(text):
 def _transaction(lab, operations):
     response = lab.pool.request("POST", f"{lab.etcd}/v3/kv/txn", body=json.dumps({"success": operations}))
     assert response.status == 200, response.data
+    return int(json.loads(response.data)["header"]["revision"])
 
 
 def _prefix(lab, kind):
@@ -100,9 +101,9 @@ def into_etcd(lab, world):
 
 
 def wipe(lab):
-    """Past finalizers and webhooks. Namespaces and identities stay."""
+    """Past finalizers and webhooks. Namespaces and identities stay. Returns etcd's revision after it."""
     prefixes = [_prefix(lab, kind) for kind in (*lab.custom, "Deployment", "ReplicaSet", "Pod", "Secret", "Event")]
     prefixes += [f"{_prefix(lab, 'ConfigMap')}{namespace}/" for namespace in lab.namespaces]
-    _transaction(
+    return _transaction(
         lab, [{"requestDeleteRange": {"key": _encoded(key), "rangeEnd": _encoded(key[:-1] + "0")}} for key in prefixes]
     )

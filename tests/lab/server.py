@@ -348,10 +348,10 @@ class Lab:
 
     def reset(self):
         self.admission.clear()
-        seeding.wipe(self)
         if self.stand_in:
-            self.stand_in.idle.clear()
-            self.stand_in.undrainable.clear()
+            self.stand_in.start_over(lambda: seeding.wipe(self))
+        else:
+            seeding.wipe(self)
 
     def state(self):
         """The objects that a fix could touch or destroy, by (kind, namespace, name)."""

@@ -47,13 +47,26 @@ class StandIn:
         # Names of Machines with a pod that cannot be evicted.
         self.undrainable = set()
         self._building = threading.Lock()
-        for kind in ("Pod", "Cluster", "MachineDeployment", *FINALIZERS):
+        self._working = {kind: threading.Lock() for kind in ("Pod", "Cluster", "MachineDeployment", *FINALIZERS)}
+        self._wiped_at_revision = 0
+        for kind in self._working:
             threading.Thread(target=self._watch, args=(kind,), daemon=True).start()
 
     def _watch(self, kind):
         for event, obj in self.lab.watch(kind, lambda: self.stopped):
-            if event != "DELETED" and kind not in self.idle:
-                self.reconcile(obj)
+            with self._working[kind]:
+                is_wiped = int(obj["metadata"]["resourceVersion"]) <= self._wiped_at_revision
+                if event != "DELETED" and kind not in self.idle and not is_wiped:
+                    self.reconcile(obj)
+
+    def start_over(self, wipe):
+        """The next objects have the same names, so work under way ends before the wipe, and queued work is dropped."""
+        with contextlib.ExitStack() as held:
+            for lock in self._working.values():
+                held.enter_context(lock)
+            self._wiped_at_revision = wipe()
+            self.idle.clear()
+            self.undrainable.clear()
 
     def resume(self):
         kinds, self.idle = self.idle, set()
@@ -64,7 +77,7 @@ class StandIn:
             self.reconcile(obj)
 
     def reconcile(self, obj):
-        """After a conflict a newer event follows. A reset can take any object away in the middle of this."""
+        """After a conflict a newer event follows. Any object can be deleted in the middle of this."""
         try:
             self._reconcile(obj)
         except Exception:
