@@ -13,6 +13,7 @@ from conformance import builds
 from conformance.site import Site
 from conformance.supervisor import Supervisor
 
+HERE = Path(__file__).parent
 LINES = os.environ.get("LINE", "").split() or builds.LINES
 AT_ONCE = int(os.environ.get("AT_ONCE") or 6)
 
@@ -26,15 +27,21 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    # A scenario that fits none of the chosen lines has None.
-    items[:] = [item for item in items if item.callspec.params["line"] in LINES]
-    items.sort(key=lambda item: (LINES.index(item.callspec.params["line"]), bool(item.get_closest_marker("alone"))))
+    # pytest passes the tests of other folders too.
+    others = [item for item in items if HERE not in item.path.parents]
+    chosen = [item for line in LINES for item in _scenarios_of(line, items)]
+    items[:] = others + chosen
+
+
+def _scenarios_of(line, items):
+    found = [item for item in items if HERE in item.path.parents and item.callspec.params["line"] == line]
+    return sorted(found, key=lambda item: bool(item.get_closest_marker("alone")))
 
 
 @pytest.fixture(scope="session")
 def scenarios(request, line):
     """The future of each selected scenario of this line."""
-    items = [item for item in request.session.items if item.callspec.params["line"] == line]
+    items = _scenarios_of(line, request.session.items)
     failures = request.session.testsfailed
     with Supervisor(line) as lab, ThreadPoolExecutor(AT_ONCE) as pool:
         futures = {}
