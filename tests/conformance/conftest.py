@@ -21,6 +21,7 @@ AT_ONCE = int(os.environ.get("AT_ONCE") or 6)
 def pytest_generate_tests(metafunc):
     """Mark a scenario with lines(...) where its fault can arise on some lines only."""
     marker = metafunc.definition.get_closest_marker("lines")
+    # A scenario that fits none of the chosen lines gets None, and is left out of the run below.
     metafunc.parametrize(
         "line", [line for line in LINES if not marker or line in marker.args] or [None], scope="session"
     )
