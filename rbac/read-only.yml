@@ -20,7 +20,7 @@ items:
       name: vks-remediation-read
     rules:
       - apiGroups: [""]
-        resources: [configmaps, events, namespaces, persistentvolumeclaims, resourcequotas, services]
+        resources: [configmaps, events, namespaces, nodes, persistentvolumeclaims, resourcequotas, services]
         verbs: [get, list]
       - apiGroups: [apps]
         resources: [deployments]

@@ -21,6 +21,7 @@ from ..module_utils._run.upgrade.task import upgrade_task
 from ..module_utils._text import one_line
 from ..plugin_utils._action import RunAction, show
 from ..plugin_utils._forked import let_ansible_remove_temporary_files
+from ..plugin_utils._module_actions import prepare
 from ..plugin_utils._module_options import options_for
 from ..plugin_utils._variables import Variables
 
@@ -49,6 +50,12 @@ class ActionModule(RunAction):
         os.environ.update({name: str(value) for name, value in environment.items()})
 
         fleet = [self._options_of(host, options, task_vars) for host in options["supervisors"] or ()] or [options]
+        for each in fleet:
+            prepare(
+                given := {name: each[name] for name in (*self._task.args, "slips") if name in each},
+                Variables(task_vars, self._templar),
+            )
+            each |= given
         is_dry = self._task.check_mode or options["dry_run"] or Variables(task_vars, self._templar).is_dry_run
         result = upgrade_task(fleet, bool(is_dry), lambda line: show(one_line(line)))
         for warning in result.pop("warnings", ()):

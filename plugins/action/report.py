@@ -4,10 +4,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
-from ..module_utils._files import StorageError, replace_file
+from ..module_utils._files import StorageError
 from ..module_utils._model.objects import Json
+from ..module_utils._model.parsing import is_empty
 from ..module_utils._options import OPTIONS
 from ..module_utils._run.folder import Run
 from ..module_utils._run.report import build_report, save_report
@@ -15,11 +17,10 @@ from ..module_utils._text import one_line
 from ..plugin_utils._action import RunAction, can_show, show
 from ..plugin_utils._command_line import CommandLine
 from ..plugin_utils._next_commands import next_commands
-from ..plugin_utils._nightly import baseline_for, fails_only_on_new
+from ..plugin_utils._nightly import baseline_for, fails_only_on_new, publish_metrics
 from ..plugin_utils._variables import Variables
 from ..plugin_utils._views import write_views
 from ..plugin_utils._views.artifacts import artifacts, facts
-from ..plugin_utils._views.metrics import metrics
 from ..plugin_utils._views.terminal import diff_of_saved_files, summary
 
 MOST_PROBLEMS = 20
@@ -32,7 +33,8 @@ class ActionModule(RunAction):
 
     def work(self, options: Json, task_vars: Json) -> Json:
         run = Run.open(Path(options["run_dir"]))
-        baseline = baseline_for(options["baseline"], run.path.parent, run.hosts, task_vars)
+        is_compared = not is_empty(options["baseline"])
+        baseline = partial(baseline_for, options["baseline"], run.path.parent, task_vars) if is_compared else None
         only_new = fails_only_on_new(options["fail_on"])
         report = build_report(run, baseline, only_new)
         if only_new and not baseline:
@@ -42,9 +44,15 @@ class ActionModule(RunAction):
         variables = Variables(task_vars, self._templar)
         line = CommandLine.of_this_run(run.policy.purpose, variables.secrets())
         report["next"] = next_commands(run, report, line, bool(variables.value("dry_run")))
-        _publish_metrics(report, Path(options["metrics_file"] or run.path.parent / "metrics.prom"))
-        save_report(run, report)
-        write_views(report, run.path)
+        chosen = options["metrics_file"]
+        publish_metrics(report, Path(chosen or run.path.parent / "metrics.prom"), bool(chosen))
+        try:
+            save_report(run, report)
+            write_views(report, run.path)
+        except StorageError as error:
+            # The summary is then all that says what was changed.
+            report |= {"passed": False, "problems": [*report["problems"], str(error)]}
+            report["warnings"].append(f"The report is not saved. {error}")
 
         if self._task.diff and (diff := diff_of_saved_files(report)):
             show(diff)
@@ -60,14 +68,6 @@ class ActionModule(RunAction):
             "artifacts": artifacts(report, path, text),
             "facts": facts(report) if baseline and run.under_awx else [],
         }
-
-
-def _publish_metrics(report: Json, path: Path) -> None:
-    path = path / "metrics.prom" if path.is_dir() else path
-    try:
-        replace_file(path, metrics(report), for_all=True)
-    except StorageError:
-        report["warnings"].append(f"Cannot write the metrics to {path}. Set vks_metrics_file to a writable place.")
 
 
 def _failure(problems: list[str]) -> str:

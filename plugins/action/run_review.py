@@ -12,9 +12,8 @@ from ..module_utils._model.objects import Json
 from ..module_utils._model.parsing import words
 from ..module_utils._options import OPTIONS
 from ..module_utils._run.folder import Run
-from ..module_utils._run.review import review, widenings
-from ..module_utils._text import one_line
-from ..plugin_utils._action import RunAction, show
+from ..module_utils._run.review import review
+from ..plugin_utils._action import RunAction
 
 
 class ActionModule(RunAction):
@@ -27,10 +26,6 @@ class ActionModule(RunAction):
             if not re.fullmatch(r"[1-9][0-9]*%?", size):
                 run.refusals.append(f"vks_serial: {size!r} is not a batch size such as 1 or 25%.")
         fixes = review(run)
-        if fixes and not run.check_mode:
-            for message in widenings(run.records()):
-                if not message.endswith(tuple(run.announced)):
-                    show(one_line(f"Warning: {message}"))
         if run.refusals and not run.policy.is_playbook:
             raise Refusal(" ".join(run.refusals))
         # Dry runs change nothing, so they need no batches.

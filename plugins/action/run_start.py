@@ -7,14 +7,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..module_utils._model.objects import Json
+from ..module_utils._model.parsing import words
 from ..module_utils._model.policy import OWN_PLAY, POLICIES
-from ..module_utils._options import widening_by
 from ..module_utils._run.baseline import LATEST, load
 from ..module_utils._run.folder import Run
 from ..module_utils._run.session import under_awx
 from ..module_utils._text import listed, one_line
 from ..plugin_utils._action import RunAction, show
-from ..plugin_utils._inventory import require_loaded_inventory
+from ..plugin_utils._inventory import inventory_sources, require_loaded_inventory
 from ..plugin_utils._nightly import fails_only_on_new
 
 
@@ -35,15 +35,6 @@ class ActionModule(RunAction):
             require_loaded_inventory(task_vars)
         hosts = [str(host) for host in task_vars["ansible_play_batch"]]
         fleet = {host: self.variables_of(host, task_vars) for host in hosts}
-        empty = (
-            message
-            for variables in fleet.values()
-            if (names := variables.given_empty())
-            for message in widening_by(names, variables.options(("plan", "context", "host")))
-        )
-        announced = list(dict.fromkeys(empty))
-        for message in announced:
-            show(f"Warning: {message}")
         dry = [host for host in hosts if fleet[host].value("dry_run")]
         if dry and len(dry) < len(hosts):
             show(one_line(f"vks_dry_run is set for {listed(dry, 5)}, so nothing is changed on any Supervisor."))
@@ -57,7 +48,8 @@ class ActionModule(RunAction):
             # The task's keyword can be set without --check, and --check without the keyword.
             check_mode=bool(self._task.check_mode or task_vars.get("ansible_check_mode") or dry),
             hosts=hosts,
-            announced=announced,
+            inventory=sorted(Path(source).name for source in inventory_sources(task_vars)),
+            limit=" ".join(words([task_vars.get("ansible_limit") or "", fleet[hosts[0]].value("hosts") or ""])) or None,
             ticket=options["ticket"] or None,
             under_awx=under_awx() or "awx_job_id" in task_vars or "tower_job_id" in task_vars,
         )

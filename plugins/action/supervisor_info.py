@@ -19,13 +19,14 @@ from ..module_utils._options import options_of, spec_of
 from ..module_utils._run.scan import scan
 from ..plugin_utils._forked import Forked
 from ..plugin_utils._heartbeat import heartbeat
-from ..plugin_utils._module_actions import Reading
+from ..plugin_utils._module_actions import Reading, prepare
 
 SCAN = "supervisor_info"
 
 
 class ActionModule(Reading):
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        prepare(self._task.args)
         forked = self._forked_scan(task_vars or {})
         if forked is None:
             return super().run(tmp, task_vars)

@@ -12,12 +12,14 @@ from ..module_utils._run.result import run_task
 from ..module_utils._run.upgrade.wait import wait_for_upgrades
 from ..module_utils._text import one_line
 from ..plugin_utils._action import RunAction, show
+from ..plugin_utils._module_actions import prepare
 
 
 class ActionModule(RunAction):
     OPTIONS = spec_of("upgrade_wait")
 
     def work(self, options: Json, task_vars: Json) -> Json:
+        prepare(options := {name: value for name, value in options.items() if value is not None})
         wait = partial(
             wait_for_upgrades, show=lambda line: show(one_line(f"[{task_vars['inventory_hostname']}] {line}"))
         )

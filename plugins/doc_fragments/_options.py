@@ -25,6 +25,10 @@ options:
   host:
     description: The Supervisor's address. Beside O(kubeconfig) or O(context) it replaces their server. Falls back on E(K8S_AUTH_HOST).
     type: str
+  unreachable:
+    description: Why this Supervisor cannot be reached. The inventory plugin C(vcenter) sets it where vCenter fails to describe
+      one.
+    type: str
   api_key:
     description: A bearer token. Falls back on E(K8S_AUTH_API_KEY).
     type: str
@@ -32,7 +36,7 @@ options:
     description: The single sign-on user to log in as, through C(/wcp/login). Falls back on E(K8S_AUTH_USERNAME).
     type: str
   password:
-    description: That user's password. A refused login is not tried again. Falls back on E(K8S_AUTH_PASSWORD).
+    description: That user's password. Once refused, it is sent to no other Supervisor in that run. Falls back on E(K8S_AUTH_PASSWORD).
     type: str
   client_cert:
     description: A client certificate's file. Falls back on E(K8S_AUTH_CERT_FILE).
@@ -50,7 +54,8 @@ options:
     aliases:
       - ssl_ca_cert
   validate_certs:
-    description: Whether to verify the server's certificate. On unless switched off here, in the kubeconfig or by E(K8S_AUTH_VERIFY_SSL).
+    description: Whether to verify the server's certificate. On unless switched off here, in the kubeconfig, or without O(ca_cert)
+      by E(K8S_AUTH_VERIFY_SSL).
     type: bool
     aliases:
       - verify_ssl
@@ -93,10 +98,10 @@ options:
       them.
     type: list
     elements: str
-  given_empty:
-    description: The options whose variables are set and empty. The roles pass them.
-    type: list
-    elements: str
+  scratch_dir:
+    description: A folder that all tasks of one C(ansible-playbook) share, so that a refused password is sent once. It is
+      set for you.
+    type: path
 requirements:
   - jmespath >= 1.0
   - kubernetes >= 31, except 36.0.0 and 36.0.1
@@ -113,8 +118,8 @@ options:
     type: list
     elements: str
   clusters:
-    description: Report and fix only these clusters, each as C(namespace/name), or as C(name) for every namespace's. A lone
-      C(*) says all.
+    description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
+      that fits only one. A lone C(*) says all.
     type: list
     elements: str
 """
@@ -126,23 +131,25 @@ options:
     type: list
     elements: str
   ignore:
-    description: Findings to leave alone, each as an id, the start of one, a check's id, C(check/namespace/cluster), or a
-      glob.
+    description: Findings to leave alone, each as an id, the start of one, a check's id, C(check/namespace/cluster) or a glob,
+      or as C({id, until, reason}).
     type: list
-    elements: str
+    elements: raw
   accept:
     description: Consent tokens from an earlier report. A token lapses when what is at stake changes.
     type: list
     elements: str
   strict:
-    description: Stop a real run, where it would only warn, at an empty scope, plan or context, and at a cluster's name that
-      fits several namespaces.
+    description: An input error also fails a run that only reads. A real run is always stopped by one.
     type: bool
     default: false
+  plan_max_age:
+    description: The age at which a plan is refused, such as V(36h) or V(30d). A bare number is seconds. By default V(14d).
+    type: raw
   max_deletions:
     description: The most objects that one run may delete on one Supervisor. With more planned, nothing is written there.
+      By default V(50), or what the plan has.
     type: int
-    default: 50
   backup_namespace:
     description: A namespace on the Supervisor in which each backup is also kept, as a Secret.
     type: str
@@ -182,10 +189,10 @@ options:
     GUESTS = r"""
 options:
   guests:
-    description: 'How to get into the guest clusters, which are only read: V(off), V(login) as O(username), or V(secret) with
-      each one''s kubeconfig Secret.'
+    description: 'How to get into the guest clusters: V(login) as O(username), V(secret) with each one''s kubeconfig Secret,
+      or V(off). V(auto) reads them where there is a target version, by that login or by the kubeconfig''s contexts for them.
+      By default V(auto), or what the plan has.'
     type: raw
-    default: 'off'
   guest_kubeconfigs:
     description: 'Guests to read whatever O(guests) says, as C({namespace/cluster: path}).'
     type: raw
@@ -209,8 +216,7 @@ options:
     description: The file with vCenter's root certificate.
     type: path
   vcenter_validate_certs:
-    description: Whether to verify vCenter's certificate. On unless switched off here, or by E(VMWARE_VALIDATE_CERTS) where
-      E(VMWARE_HOST) names no other.
+    description: Whether to verify vCenter's certificate. On unless switched off here, or without O(vcenter_ca_cert) by E(VMWARE_VALIDATE_CERTS).
     type: bool
   vcenter_proxy:
     description: An HTTP proxy's URL for vCenter. Falls back on E(VMWARE_PROXY_HOST) with E(VMWARE_PROXY_PORT), then on E(HTTPS_PROXY).
@@ -230,12 +236,13 @@ options:
 
     WAVES = r"""
 options:
-  waves:
-    description: How many clusters of the whole fleet each wave upgrades, as numbers or shares. The last size repeats.
+  pinned_waves:
+    description: 'Each cluster''s wave, as C({namespace/cluster: number}). A plan passes it.'
     type: raw
-    default:
-      - '1'
-      - 25%
+  waves:
+    description: How many clusters of the whole fleet each wave upgrades, as numbers or shares. The last size repeats. By
+      default V(1, 25%), or what the plan has.
+    type: raw
   start_until:
     description: The date and time after which no cluster's upgrade is started. Without a zone, it is the controller's.
     type: raw
@@ -284,9 +291,9 @@ options:
       There is no undo.'
     type: raw
   node_cidr_mask:
-    description: The prefix length of the pod block that each node takes, where its guest is not read.
+    description: The prefix length of the pod block that each node takes, where its guest is not read. By default V(24), or
+      what the plan has.
     type: int
-    default: 24
 """
 
     UNDO = r"""

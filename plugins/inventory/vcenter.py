@@ -47,7 +47,7 @@ options:
     env:
       - name: VMWARE_PASSWORD
   validate_certs:
-    description: Whether to verify vCenter's certificate, on which the trust in each Supervisor's then rests.
+    description: Whether to verify vCenter's certificate, on which the trust in each Supervisor's then rests. With O(ca_cert), only the file can switch it off.
     type: str
     default: "true"
     aliases: [vcenter_validate_certs]
@@ -121,7 +121,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):  # type: i
         inventory.add_group(GROUP)
         # Linked vCenters may each show a Supervisor. Two sites may have one private address, and not one certificate.
         unique = {
-            (entry["address"], entry["fingerprint"] or target.server): (target, entry)
+            (entry["address"] or entry["name"], entry["fingerprint"] or target.server): (target, entry)
             for target, entry in reversed(found)
         }
         uses = Counter(_host_name(entry["name"]) for _target, entry in unique.values())
@@ -146,6 +146,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):  # type: i
         if not hostnames:
             raise Refusal("The inventory names no vCenter. Set hostname in its file, or VMWARE_HOST.")
         options = {f"vcenter_{name}": self._value(name) for name in _CONNECTION}
+        if options["vcenter_ca_cert"] and not {"validate_certs", "vcenter_validate_certs"} & self._written.keys():
+            options["vcenter_validate_certs"] = True
         if not (options["vcenter_username"] and options["vcenter_password"]):
             raise Refusal(
                 "The inventory has no login. Set username and password in its file, or VMWARE_USER and VMWARE_PASSWORD."
@@ -167,30 +169,32 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):  # type: i
             with suppress(KeyError):
                 return list(self._cache[key])
         fleet = fleet_of(target)
-        for entry in (entry for entry in fleet if not entry["address"]):
+        for entry in (entry for entry in fleet if not (entry["address"] or entry["error"])):
             self.display.warning(
                 f"The Supervisor {entry['name']} is {entry['config_status']}, has no address, and is left out."
             )
-        fleet = [entry for entry in fleet if entry["address"]]
-        if self.get_option("cache"):
+        fleet = [entry for entry in fleet if entry["address"] or entry["error"]]
+        if self.get_option("cache") and not any(entry["error"] for entry in fleet):
             self._cache[key] = fleet
         return fleet
 
     def _add(self, target: Target, entry: Json, is_shared: bool) -> None:
         vcenter = target.server.removeprefix("https://")
         name = _host_name(entry["name"])
-        for suffix in (entry["address"], vcenter):
+        for suffix in filter(None, (entry["address"], vcenter)):
             if is_shared or name in self.inventory.hosts or name in self.inventory.groups:
                 name, is_shared = f"{name}_{_host_name(suffix)}", False
         variables = {
             "vks_host": entry["address"],
+            # It stays in the fleet, as a Supervisor that cannot be read.
+            "vks_unreachable": entry.get("error"),
             "vks_cert_fingerprint": entry["fingerprint"],
             "vks_vcenter_hostname": vcenter,
             "vks_vcenter_username": target.user["username"],
             "vks_vcenter_ca_cert": target.ca_file,
             "vks_vcenter_validate_certs": target.verify,
             "vks_vcenter_proxy": self._proxy if "@" not in str(self._proxy) else None,
-            "vcenter_supervisor": {key: value for key, value in entry.items() if key != "fingerprint"}
+            "vcenter_supervisor": {key: value for key, value in entry.items() if key not in ("fingerprint", "error")}
             | {"vcenter": vcenter},
         }
         self.inventory.add_host(name, group=GROUP)

@@ -16,6 +16,7 @@ options:
     description:
       - V(all) is the pattern in C(vks_hosts), else the group C(supervisors), else C(localhost) where the inventory has no other host.
       - V(to_fix) is the hosts on which the scan found something to fix, and V(serial) the sizes of their batches.
+      - V(upgrading) is the hosts that run the role C(cluster_upgrade) just now.
       - V(due), followed by a check's id, says whether that fix has to run on the current host.
       - V(too_old) is a message if this Ansible or its Python cannot run the collection, and otherwise empty.
     type: list
@@ -76,6 +77,8 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             gc.freeze()
             return fleet_pattern(variables, self._templar.template(variables.get("vks_hosts")))
         hostvars = variables.get("hostvars", {})
+        if terms == ["upgrading"]:
+            return [host for host in variables["ansible_play_batch"] if hostvars[host].get("__vks_upgrading")]
         hosts = [*variables.get("groups", {}).get("all", ()), "localhost"] if "hostvars" in variables else []
         review: Json = next((found for host in hosts if (found := hostvars[host].get("__vks_review"))), {})
         if terms == ["to_fix"]:

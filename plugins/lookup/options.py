@@ -11,8 +11,7 @@ version_added: 1.0.0
 short_description: The options of one of this collection's modules, from the current host's variables
 description:
   - Takes each option C(x) of the module from the variable C(vks_x). The roles use this.
-  - An empty variable, such as an unanswered survey question, counts as not set.
-  - Also passes on what looks like a slip, such as an unknown name, so that it stops a real run.
+  - Also passes on each input error, such as an unknown name or an empty scope, so that it stops a real run.
 options:
   _terms:
     description: The module's short name.

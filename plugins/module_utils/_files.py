@@ -19,10 +19,12 @@ class StorageError(Refusal):
 
 
 @contextmanager
-def _saving(path: Path) -> Iterator[None]:
+def _saving(path: Path, for_all: bool = False) -> Iterator[None]:
     try:
         for folder in reversed([parent for parent in path.parents if not parent.is_dir()]):
             folder.mkdir(mode=0o700, exist_ok=True)
+            if for_all:
+                folder.chmod(0o755)
             _sync_folder(folder.parent)
         yield
     except OSError as error:
@@ -48,7 +50,7 @@ def _sync_folder(folder: Path) -> None:
 def replace_file(path: Path, data: bytes, sync: bool = False, for_all: bool = False) -> None:
     """Readers see the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    with _saving(path):
+    with _saving(path, for_all):
         _write(partial, os.O_TRUNC, data, sync)
         if for_all:
             partial.chmod(0o644)

@@ -4,11 +4,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from ._model.objects import Json
 from ._model.option import Option
+from ._model.parsing import is_empty
 from ._model.settings import DECLARED
 
 _ELSEWHERE = "goes to whichever Supervisor the other settings lead to"
@@ -19,22 +21,24 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "raw",
         "The path of a kubeconfig, paths as in E(KUBECONFIG), or its content. Falls back on E(K8S_AUTH_KUBECONFIG). "
         "Without this, O(context) or O(host), kubectl's current context is used, for read-only runs alone.",
-        if_empty=_ELSEWHERE,
-        made_up_for_by=("host",),
+        if_unset=_ELSEWHERE,
     ),
     "context": Option(
         "shared",
         "str",
         "The kubeconfig context. Falls back on E(K8S_AUTH_CONTEXT).",
-        if_empty="uses the kubeconfig's current context",
-        made_up_for_by=("host",),
+        if_unset="uses the kubeconfig's current context",
     ),
     "host": Option(
         "shared",
         "str",
         "The Supervisor's address. Beside O(kubeconfig) or O(context) it replaces their server. Falls back on E(K8S_AUTH_HOST).",
-        if_empty=_ELSEWHERE,
-        made_up_for_by=("context",),
+        if_unset=_ELSEWHERE,
+    ),
+    "unreachable": Option(
+        "shared",
+        "str",
+        "Why this Supervisor cannot be reached. The inventory plugin C(vcenter) sets it where vCenter fails to describe one.",
     ),
     "api_key": Option("shared", "str", "A bearer token. Falls back on E(K8S_AUTH_API_KEY).", no_log=True),
     "username": Option(
@@ -45,7 +49,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
     "password": Option(
         "shared",
         "str",
-        "That user's password. A refused login is not tried again. Falls back on E(K8S_AUTH_PASSWORD).",
+        "That user's password. Once refused, it is sent to no other Supervisor in that run. Falls back on E(K8S_AUTH_PASSWORD).",
         no_log=True,
     ),
     "client_cert": Option(
@@ -67,7 +71,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
     "validate_certs": Option(
         "shared",
         "bool",
-        "Whether to verify the server's certificate. On unless switched off here, in the kubeconfig or by E(K8S_AUTH_VERIFY_SSL).",
+        "Whether to verify the server's certificate. On unless switched off here, in the kubeconfig, or without O(ca_cert) by E(K8S_AUTH_VERIFY_SSL).",
         aliases=("verify_ssl",),
     ),
     "tls_server_name": Option(
@@ -103,7 +107,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
     "vcenter_validate_certs": Option(
         "vcenter",
         "bool",
-        "Whether to verify vCenter's certificate. On unless switched off here, or by E(VMWARE_VALIDATE_CERTS) where E(VMWARE_HOST) names no other.",
+        "Whether to verify vCenter's certificate. On unless switched off here, or without O(vcenter_ca_cert) by E(VMWARE_VALIDATE_CERTS).",
     ),
     "vcenter_proxy": Option(
         "vcenter",
@@ -120,7 +124,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "bool",
         "The same as C(--check). The roles also pass it under C(--check), so that C(check_mode=false) cannot force a write.",
         default=False,
-        if_empty="is a real one",
+        if_unset="is a real one",
     ),
     "name": Option(
         "shared",
@@ -146,8 +150,11 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "Messages about input that may have been meant to hold the run back. They stop a real run. The roles pass them.",
         is_variable=False,
     ),
-    "given_empty": Option(
-        "shared", "list", "The options whose variables are set and empty. The roles pass them.", is_variable=False
+    "scratch_dir": Option(
+        "shared",
+        "path",
+        "A folder that all tasks of one C(ansible-playbook) share, so that a refused password is sent once. It is set for you.",
+        is_variable=False,
     ),
     "rules": Option(
         "judge", "list", "Files, or folders of files, with a site's own report-only rules.", elements="path"
@@ -156,21 +163,20 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "judge",
         "path",
         "A snapshot, or a file or folder of kubectl output and logs, to read in place of a server. Nothing is then applied.",
-        if_empty="works on the Supervisor itself",
+        if_unset="works on the Supervisor itself",
     ),
     "plan": Option(
         "judge",
         "raw",
         "The C(report.json) of an approved C(--check) run. Only its steps run, on the same server and objects.",
-        if_empty="applies every fix, approved or not",
+        if_unset="applies every fix, approved or not",
     ),
     "require_plan": Option(
         "judge",
         "bool",
         "Refuse to run without O(plan).",
         default=False,
-        if_empty="needs no plan",
-        made_up_for_by=("plan",),
+        if_unset="needs no plan",
     ),
     "batch": Option(
         "write",
@@ -199,13 +205,18 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "str",
         "The hosts to work on. Give it as an extra variable.",
         default="supervisors",
-        if_empty="covers every Supervisor",
+        if_unset="covers every Supervisor",
     ),
     "serial": Option("play", "raw", "The sizes of the batches in which Supervisors are fixed.", default=["1", "25%"]),
     "wait_for_upgrade": Option(
         "play", "bool", "After the fixes, wait until the repaired clusters have finished their upgrade.", default=False
     ),
-    "planned": Option("play", "dict", "The artifact of an AWX plan job. It stands in for O(plan)."),
+    "planned": Option(
+        "play",
+        "dict",
+        "The artifact of an AWX plan job. It stands in for O(plan).",
+        if_unset="applies every fix, approved or not",
+    ),
     "baseline": Option(
         "report",
         "str",
@@ -221,7 +232,9 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "report", "path", "Where the newest run's metrics are kept. By default C(metrics.prom) in the output folder."
     ),
     "other_variables": Option(
-        "play", "list", "Globs of the names that look like this collection's variables and are your own."
+        "play",
+        "list",
+        "Globs of your own variables' names that start with C(vks_). Any other unknown one is an input error.",
     ),
 }
 
@@ -259,14 +272,14 @@ def own_options_of(module: str) -> dict[str, Option]:
     return _OWN_OPTIONS.get(module, {})
 
 
-def widening_by(given_empty: Iterable[str], options: Json) -> Iterator[str]:
-    """A message for each of these empty variables that the other options do not make up for."""
-    for name in given_empty:
-        option = OPTIONS.get(name)
-        if option and option.if_empty:
-            others = (*option.made_up_for_by, *(["plan"] if option.in_plan else []))
-            if not any(options.get(other) for other in (name, *others)):
-                yield f"vks_{name} is empty, which counts as not set: this run {option.if_empty}."
+def empty_inputs(values: Mapping[str, Any]) -> dict[str, str]:
+    """A message for each value that holds nothing, as from an unset shell variable, where unset would mean more."""
+    return {
+        name: f"vks_{name} is empty. Without it, the run {OPTIONS[name].if_unset}. Give it a value, or leave it out."
+        for name, value in values.items()
+        # An empty list of findings to ignore says what it means.
+        if OPTIONS[name].if_unset and is_empty(value) and not (name == "ignore" and value == [])
+    }
 
 
 def spec_of(module: str) -> Json:

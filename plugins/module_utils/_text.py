@@ -7,11 +7,11 @@ from __future__ import annotations
 import difflib
 import hashlib
 import json
-import re
-import shlex
 from collections.abc import Iterable
 from datetime import datetime, timezone
 from typing import Any
+
+from ._masking import masked
 
 
 def utc_now() -> datetime:
@@ -44,9 +44,11 @@ def decode(data: bytes) -> str:
 
 
 def one_line(text: object, limit: int = 2000) -> str:
-    """Foreign text must neither forge a log line nor drive the terminal."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in str(text)[: limit + 1]).split())
-    return line if len(str(text)) <= limit else line[: limit - 3] + "..."
+    """Foreign text must neither forge a log line, drive the terminal nor show a credential."""
+    # A secret is told by what follows it too, so the cut comes last.
+    whole = masked(str(text)[: limit + 4096])
+    line = " ".join("".join(char if char.isprintable() else " " for char in whole[: limit + 1]).split())
+    return line if len(whole) <= limit else line[: limit - 3] + "..."
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -61,16 +63,6 @@ def listed(names: Iterable[object], most: int = 10) -> str:
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f" Did you mean {close[0]}?" if close else ""
-
-
-def kubectl(*arguments: str) -> str:
-    return shlex.join(["kubectl", *arguments])
-
-
-def extra_variable(name: str, value: Any) -> str:
-    """As it is typed behind ansible-playbook."""
-    is_one_word = isinstance(value, str) and re.fullmatch(r"[^\s'\"\\{}]*", value)
-    return shlex.join(["-e", f"{name}={value}" if is_one_word else json.dumps({name: value}, default=str)])
 
 
 def digest(value: Any) -> str:

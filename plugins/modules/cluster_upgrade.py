@@ -20,9 +20,9 @@ options:
     type: int
     default: 14400
   node_cidr_mask:
-    description: The prefix length of the pod block that each node takes, where its guest is not read.
+    description: The prefix length of the pod block that each node takes, where its guest is not read. By default V(24), or
+      what the plan has.
     type: int
-    default: 24
 extends_documentation_fragment:
   - vks.remediation._options
   - vks.remediation._options.scope

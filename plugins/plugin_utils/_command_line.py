@@ -16,9 +16,9 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.splitter import parse_kv
 
 from ..module_utils._api.kubeconfig import is_inline
+from ..module_utils._commands import extra_variable
 from ..module_utils._model.objects import Json
 from ..module_utils._options import OPTIONS
-from ..module_utils._text import extra_variable
 from ._variables import PREFIX
 
 _SECRET_NAME = re.compile(r"pass|secret|token|key$|credential|auth|pwd?$", re.IGNORECASE)

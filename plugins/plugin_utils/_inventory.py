@@ -41,12 +41,15 @@ def fleet_pattern(variables: Mapping[str, Any], chosen: Any) -> Any:
     return pattern
 
 
+def inventory_sources(variables: Mapping[str, Any]) -> list[str]:
+    """Those that the user gave."""
+    default, origin = constants.config.get_config_value_and_origin("DEFAULT_HOST_LIST")
+    return [source for source in variables["ansible_inventory_sources"] if origin != "default" or source not in default]
+
+
 def require_loaded_inventory(variables: Mapping[str, Any]) -> None:
     """Ansible only warns of one that did not load, and goes on with localhost."""
-    default, origin = constants.config.get_config_value_and_origin("DEFAULT_HOST_LIST")
-    sources = [
-        source for source in variables["ansible_inventory_sources"] if origin != "default" or source not in default
-    ]
+    sources = inventory_sources(variables)
     # No variable says which sources were parsed.
     loaded = list(map(str, variables["hostvars"]._inventory._inventory.processed_sources))
     for source in sources:

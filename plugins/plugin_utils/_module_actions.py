@@ -7,20 +7,35 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ansible import constants
 from ansible.plugins.action.normal import ActionModule as Normal
 
 from ..module_utils._errors import VksError
 from ..module_utils._model.objects import Json
+from ..module_utils._options import OPTIONS, empty_inputs
 from ..module_utils._run.folder import Run
 from ..module_utils._run.result import brief_result
 from ._heartbeat import heartbeat
-from ._variables import Variables
+from ._variables import PREFIX, Variables
+
+
+def prepare(arguments: Json, variables: Variables | None = None) -> None:
+    """Adds what only the controller knows, also where a play calls the module itself and passes it no variable."""
+    arguments["scratch_dir"] = constants.DEFAULT_LOCAL_TMP
+    # A module cannot tell null from an option that was left out.
+    empty = {name: value for name, value in arguments.items() if name in OPTIONS and value is None}
+    if variables and variables.value("dry_run"):
+        arguments["dry_run"] = True
+    elif variables and f"{PREFIX}dry_run" in variables.raw and variables.value("dry_run") is None:
+        empty["dry_run"] = None
+    arguments["slips"] = [*(arguments.get("slips") or ()), *empty_inputs(empty).values()]
 
 
 class Reading(Normal):  # type: ignore[misc]
     DOING = "reading the Supervisor"
 
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        prepare(self._task.args)
         with heartbeat(self._task.args, task_vars or {}, self.DOING):
             result: Json = super().run(tmp, task_vars)
         return result
@@ -29,9 +44,7 @@ class Reading(Normal):  # type: ignore[misc]
 class Writing(Normal):  # type: ignore[misc]
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
         try:
-            # Also where a play calls the module itself, and passes it no variable.
-            if Variables(task_vars or {}, self._templar).value("dry_run"):
-                self._task.args["dry_run"] = True
+            prepare(self._task.args, Variables(task_vars or {}, self._templar))
             with heartbeat(self._task.args, task_vars or {}, "at work"):
                 result: Json = self._rehearsed() or super().run(tmp, task_vars)
         except VksError as error:

@@ -25,7 +25,6 @@ def options_for(module: str, variables: Variables, loader: Any) -> Json:
         # Relative paths mean what they meant in the shell. A module would start in the playbook's folder.
         "working_dir": str(Path.cwd()),
         "slips": slips_in(variables, load_extra_vars(loader)) or None,
-        "given_empty": variables.given_empty() or None,
     }
     taken = options_of(module)
     return variables.options(taken) | {

@@ -11,7 +11,7 @@ from ..module_utils._options import OPTIONS
 from ..module_utils._run.folder import Run
 from ..module_utils._text import listed
 from ._command_line import CommandLine
-from ._views.fleet import Fleet
+from ._views.fleet import Fleet, Item
 
 _OF_ONE_RUN = ("dry_run", "plan", "planned", "require_plan", "baseline", "fail_on", "metrics_file")
 _FOR_A_RESTORE = ("shared", "vcenter", "wait", "write", "scan", "guests")
@@ -27,15 +27,25 @@ def next_commands(run: Run, report: Json, line: CommandLine, is_dry_by_variable:
     if run.under_awx:
         return list(_in_awx(run, fleet))
     if run.write_blockers or run.refusals:
-        return [_entry("Correct what the run was refused for, or warned of, and run again.")]
-    entries = list(_Commands(run, fleet, line, is_dry_by_variable).entries())
+        return [_entry("Correct the input that is named above, and run again.")]
+    commands = _Commands(run, fleet, line, is_dry_by_variable)
+    entries = list(commands.entries())
+    if entries and entries[-1]["kind"] == "consent":
+        # People paste the last line by habit.
+        entries.append(_entry("To look again, and change nothing", commands.dry_run()))
     if entries and line.left_out:
         entries.insert(0, _entry(f"No command holds a credential. Give these again: {listed(line.left_out)}."))
     return entries
 
 
-def _entry(purpose: str, command: str | None = None, supervisor: str | None = None, finding: str | None = None) -> Json:
-    return {"purpose": purpose, "command": command, "supervisor": supervisor, "finding": finding}
+def _entry(
+    purpose: str,
+    command: str | None = None,
+    supervisor: str | None = None,
+    finding: str | None = None,
+    kind: str | None = None,
+) -> Json:
+    return {"purpose": purpose, "command": command, "supervisor": supervisor, "finding": finding, "kind": kind}
 
 
 def _can_be_undone(run: Run, fleet: Fleet) -> bool:
@@ -71,7 +81,12 @@ class _Commands:
             tokens = [*(item.supervisor["inputs"].get("accept") or ()), item.finding["consent"]]
             subject = f"{item.finding['id']} on {item.supervisor['name']}"
             purpose = f"To {'apply this plan and ' * fleet.is_plan}consent to {subject}"
-            yield _entry(purpose, self._again(accept=",".join(tokens)), item.supervisor["name"], item.finding["id"])
+            yield _entry(
+                purpose, self._again(accept=",".join(tokens)), item.supervisor["name"], item.finding["id"], "consent"
+            )
+        for item in (item for item in fleet.for_a_person if item.finding["offers"]):
+            purpose = f"To plan the gentler remedy for {item.finding['id']} on {item.supervisor['name']}"
+            yield _entry(purpose, self._plan_with(item), item.supervisor["name"], item.finding["id"], "offer")
         if fleet.planned:
             is_short = any(item.finding["missing_rights"] or item.finding["unchecked"] for item in fleet.planned)
             yield _entry(
@@ -85,8 +100,19 @@ class _Commands:
     def _again(self, **more: str) -> str:
         if not self._fleet.is_plan:
             return self._line.build(None, **more, **self._real)
-        bounds = {"plan": str(self._run.path)} | ({} if self._fleet.report["widened"] else {"strict": "true"})
-        return self._line.build(None, without=("dry_run", "planned"), **bounds, **more, **self._real)
+        return self._line.build(None, without=("dry_run", "planned"), plan=str(self._run.path), **more, **self._real)
+
+    def _plan_with(self, item: Item) -> str:
+        """Adds to the clusters that these variables name already."""
+        prefix = f"{item.supervisor['name']}/" if self._run.hosts[1:] else ""
+        variables = {
+            name: ",".join([*(item.supervisor["inputs"].get(name) or ()), prefix + cluster])
+            for name, cluster in item.finding["offers"].items()
+        }
+        return self.dry_run(**variables)
+
+    def dry_run(self, **variables: str) -> str:
+        return self._line.build(None, "--check", without=(*_OF_ONE_RUN, "accept"), **variables, **self._target)
 
     def _after_a_scan(self) -> Iterator[Json]:
         fleet, line = self._fleet, self._line

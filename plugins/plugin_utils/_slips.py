@@ -18,12 +18,12 @@ from ..module_utils._checks.registry import FIXES
 from ..module_utils._model.parsing import words
 from ..module_utils._text import did_you_mean, one_line
 from ._inventory import hosts_matching
-from ._near_misses import meant_by, words_of
 from ._variables import PREFIX, VARIABLES, Variables
 
 _RESULTS = {PREFIX + name for name in ("diagnosis", "report", "result", "cluster_upgrade", *FIXES)}
 _OF_THE_AWX_SETUP = "vks_awx_*"
-_OUR_PREFIX = re.compile(r"_?(?:vks|vsk|kvs|vk|ks|vs|vkss|vvks|vkks|vcs|vls|vka)[-_.]+|vks", re.IGNORECASE)
+# Pasted text can bring a no-break space along, which then starts the name.
+_OUR_PREFIX = re.compile(r"\W*vks[_-]", re.IGNORECASE)
 # Without our prefix, only the plainest names count.
 _HOLDING_BACK = (
     "dry_run",
@@ -48,7 +48,7 @@ _BARE = {name.replace("_", ""): name for name in _HOLDING_BACK} | _ALSO_MEANS
 
 
 def slips_in(variables: Variables, extra_vars: Mapping[str, Any]) -> list[str]:
-    found = [*_unknown_names(variables), *_cut_arguments(variables)]
+    found = [*variables.empty_inputs(), *_unknown_names(variables), *_cut_arguments(variables)]
     if "__vks_purpose" in variables.raw:
         # In someone's own play, these could be about anything.
         found += [
@@ -60,30 +60,30 @@ def slips_in(variables: Variables, extra_vars: Mapping[str, Any]) -> list[str]:
 
 
 def _is_users_own(name: str, variables: Variables) -> bool:
-    if any(fnmatchcase(name, glob) for glob in (_OF_THE_AWX_SETUP, *words(variables.value("other_variables")))):
-        return True
-    # As in vks_clusters: "{{ vks_cluster }}".
-    in_a_template = re.compile(rf"\{{[{{%].*\b{re.escape(name)}\b", re.DOTALL)
-    return any(in_a_template.search(str(variables.raw.get(PREFIX + ours, ""))) for ours in VARIABLES)
+    return any(fnmatchcase(name, glob) for glob in (_OF_THE_AWX_SETUP, *words(variables.value("other_variables"))))
 
 
 def _unknown_names(variables: Variables) -> Iterator[str]:
-    for name in sorted(map(str, variables.raw)):
+    # Indented with no-break spaces, a key of the inventory becomes a group or a host.
+    groups = variables.raw.get("groups") or {}
+    strays = (name for name in (*groups, *groups.get("all", ())) if not name[:1].isascii())
+    for name in sorted(map(str, {*variables.raw, *strays})):
         prefix = _OUR_PREFIX.match(name)
         if not prefix or (name.startswith(PREFIX) and name.removeprefix(PREFIX) in VARIABLES):
             continue
         value = variables.raw.get(name)
         if isinstance(value, Mapping) and (name in _RESULTS or "changed" in value):
             continue  # A task's registered result.
-        meant = "checks" if name.removeprefix(PREFIX) in FIXES else meant_by(words_of(name[prefix.end() :]))
-        if meant and not _is_users_own(name, variables):
-            yield f"There is no variable {name}. Did you mean {PREFIX}{meant}? If it is your own, list it in vks_other_variables."
+        if not _is_users_own(name, variables):
+            hint = did_you_mean(name[prefix.end() :].lower(), VARIABLES).replace("mean ", f"mean {PREFIX}")
+            shown = name if name.isascii() else ascii(name)
+            yield f"There is no variable {shown}.{hint} If it is your own, list it in vks_other_variables."
 
 
 def _without_prefix(variables: Variables, extra_vars: Mapping[str, Any]) -> Iterator[str]:
     from_the_shell = {name: name[len(PREFIX) :] for name in os.environ if name.lower().startswith(PREFIX)}
     for name, rest in sorted(({str(name): str(name) for name in extra_vars} | from_the_shell).items()):
-        meant = _BARE.get("".join(words_of(rest)))
+        meant = _BARE.get(re.sub("[-_]", "", rest.lower()))
         if meant and PREFIX + meant not in variables.raw and not _is_users_own(name, variables):
             what = (
                 f"The environment variable {name} is not read"

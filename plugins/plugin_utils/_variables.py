@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._model.objects import Json
-from ..module_utils._model.parsing import flag, words
-from ..module_utils._options import OPTIONS
+from ..module_utils._model.parsing import flag, is_empty
+from ..module_utils._options import OPTIONS, empty_inputs
 
 PREFIX = "vks_"
 VARIABLES = tuple(name for name, option in OPTIONS.items() if option.is_variable)
@@ -25,9 +25,9 @@ class Variables:
         return self._templar.template(found) if found is not None else None
 
     def value(self, name: str) -> Any:
-        """None where it is empty, as an unanswered survey question is."""
+        """None where it is empty."""
         found = self._given(name)
-        if isinstance(found, str) and not found.strip():
+        if is_empty(found):
             return None
         return flag(name, found) if name in ("dry_run", "strict") and found is not None else found
 
@@ -42,15 +42,9 @@ class Variables:
     def secrets(self) -> list[str]:
         return [str(found) for name in VARIABLES if OPTIONS[name].no_log and (found := self.value(name))]
 
-    def given_empty(self) -> list[str]:
-        return [
-            name for name in VARIABLES if OPTIONS[name].if_empty and PREFIX + name in self.raw and self._is_empty(name)
-        ]
-
-    def _is_empty(self, name: str) -> bool:
-        found = self._given(name)
-        # To ignore nothing is a sound default. To cover nothing is not what an empty scope does.
-        return not (name == "ignore" and found == []) and (found == {} or not words(found))
+    def empty_inputs(self) -> list[str]:
+        names = (name for name in VARIABLES if OPTIONS[name].if_unset and PREFIX + name in self.raw)
+        return list(empty_inputs({name: self._given(name) for name in names}).values())
 
     def options(self, names: Any) -> Json:
         values = {

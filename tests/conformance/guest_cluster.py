@@ -152,8 +152,8 @@ class GuestCluster:
         for component in STATIC_PODS:
             self.call("DELETE", f"{SYSTEM}/pods/{component}-{node}")
 
-    def run_workload(self, name, node):
-        self._run_pod("default", {"name": name, "labels": {"app": name}}, node)
+    def run_workload(self, name, node, **labels):
+        self._run_pod("default", {"name": name, "labels": {"app": name} | labels}, node)
 
     def workloads(self):
         return {name_of(pod) for pod in self.call("GET", "/api/v1/namespaces/default/pods")["items"]}

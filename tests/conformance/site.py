@@ -243,7 +243,12 @@ class Site:
         return {finding["id"]: finding for finding in result["findings"]}
 
     def readiness(self, target=manifests.RELEASES[2], **options):
-        given = {"kubeconfig": self._kubeconfig, "namespaces": [self.name], "target_version": target} | options
+        given = {
+            "kubeconfig": self._kubeconfig,
+            "namespaces": [self.name],
+            "target_version": target,
+            "guests": "off",
+        } | options
         return run_module("supervisor_info", self.home / "scans", **given)["clusters"][0]["readiness"]
 
     def is_no_go(self, says, *target, **options):
@@ -336,7 +341,6 @@ class Site:
             "remediate",
             vks_plan=str(plan.folder),
             vks_accept=planned["consent"] or "",
-            vks_checks=variables.get("vks_checks", ""),
         ).succeeded()
         assert applied.outcomes[finding_id] == "fixed", applied.findings[finding_id]
         return planned, applied.findings[finding_id]

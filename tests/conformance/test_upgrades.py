@@ -14,7 +14,12 @@ LOWER, _OWN, TARGET, BEYOND = RELEASES
 
 
 def upgrade(sites, *arguments, **variables):
-    scope = {"vks_namespaces": [site.name for site in sites], "vks_target_version": 1.31, "vks_wait_timeout": 900}
+    scope = {
+        "vks_namespaces": [site.name for site in sites],
+        "vks_target_version": 1.31,
+        "vks_wait_timeout": 900,
+        "vks_guests": "off",
+    }
     return sites[0].run("upgrade", *arguments, **scope | variables)
 
 

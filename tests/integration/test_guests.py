@@ -15,6 +15,7 @@ from lab.guest import Guest
 from lab.in_process import run_module
 from lab.incidents import fails, old_worker_leaves
 from lab.inside import Inside
+from lab.releases import with_next_minor
 from lab.server import Lab, free_port
 from lab.web import Front
 from lab.world import ago, annotate, name_of
@@ -335,3 +336,90 @@ def test_a_guest_that_cannot_be_read_is_unknown_for_its_cluster_alone(world, ins
         says in causes[f"b/{name}"]
         for name, says in (("down", "refused"), ("silent", "vks_scan_timeout"), ("denied", "403"))
     ] == [True] * 3
+
+
+@pytest.fixture
+def verdict(world, guest, scan):
+    with_next_minor(world)
+    world.add("VirtualMachineClass", "a", "best-effort-small", spec={})
+    return lambda **options: scan(target_version="v1.36", **options)["clusters"][0]["readiness"]
+
+
+def on_the_worker(guest):
+    return guest.machines[-1]["status"]["nodeRef"]["name"]
+
+
+def test_with_a_target_the_guest_is_read_by_the_users_own_context(lab, guest, inside, verdict):
+    inside.pod("shop", "web", on_the_worker(guest))
+    inside.budget("shop", maxUnavailable=0)
+    config, theirs = lab.kubeconfig_data(), inside.lab.kubeconfig_data(inside.user, name="guest")
+    assert verdict(guests=None)["verdict"] == "unknown"
+    config |= {key: config[key] + theirs[key] for key in ("clusters", "users", "contexts")}
+    assert "can never allow an eviction" in verdict(guests=None, kubeconfig=config)["reasons"][0]
+    inside.add("Node", None, "of-another-site")
+    assert "has none of its nodes" in verdict(guests=None, kubeconfig=config)["reasons"][0]
+
+
+def test_with_a_target_the_guest_is_read_by_the_login(lab, front, guest, inside, verdict):
+    front.accounts["ops:pw"] = lab.tokens["reader"]
+    login = {
+        "kubeconfig": None,
+        "host": front.url,
+        "username": "ops",
+        "password": "pw",
+        "ca_cert": str(lab.ca_file),
+        "guests": None,
+    }
+    assert verdict(**login)["verdict"] == "unknown"
+    reply = {"guest_cluster_server": inside.host, "guest_cluster_ca": inside.lab.ca_file.read_text()}
+    front.guests["a/c"] = reply | {"session_id": inside.lab.tokens[inside.user]}
+    assert verdict(**login)["verdict"] == "go"
+
+
+NO_SUCH_LABEL = {"matchLabels": {"nobody": "has-this"}}
+CLUSTER_SCOPED = {
+    "apiGroups": [""],
+    "apiVersions": ["*"],
+    "operations": ["CREATE"],
+    "resources": ["pods"],
+    "scope": "Cluster",
+}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, "no_go"),
+        ({"matchConditions": [{"name": "any", "expression": "true"}]}, "no_go"),
+        ({"namespaceSelector": NO_SUCH_LABEL}, "go"),
+        ({"objectSelector": NO_SUCH_LABEL}, "go"),
+        ({"rules": [CLUSTER_SCOPED]}, "go"),
+    ],
+)
+def test_a_dead_webhook_counts_where_it_could_be_called(inside, verdict, settings, expected):
+    inside.webhook("dead", "pods", ready=False, **settings)
+    assert verdict()["verdict"] == expected
+
+
+@pytest.mark.parametrize(("has_timeout", "expected"), [(False, "no_go"), (True, "go")])
+@pytest.mark.parametrize("holder", ["budget", "wait-completed"])
+def test_what_a_drain_waits_for_counts_unless_it_has_a_timeout(guest, inside, verdict, holder, has_timeout, expected):
+    inside.pod("shop", "web", on_the_worker(guest), labels={"cluster.x-k8s.io/drain": holder})
+    if holder == "budget":
+        inside.budget("shop", maxUnavailable=0)
+    if has_timeout:
+        guest.machines[-1]["spec"]["deletion"] = {"nodeDrainTimeoutSeconds": 600}
+    assert verdict()["verdict"] == expected
+
+
+@pytest.mark.parametrize(("generation", "expected"), [("v1beta1", "no_go"), ("v1beta2", "go")])
+def test_the_label_that_skips_a_pod_counts_only_where_cluster_api_has_it(guest, inside, verdict, generation, expected):
+    inside.pod("shop", "web", on_the_worker(guest), labels={"cluster.x-k8s.io/drain": "skip"})
+    inside.budget("shop", maxUnavailable=0)
+    assert verdict()["verdict"] == expected
+
+
+def test_a_budget_over_pods_without_a_controller(guest, inside, verdict):
+    inside.pod("shop", "web", on_the_worker(guest))
+    inside.budget("shop", maxUnavailable=1, expected=0, desired=0)
+    assert "its pods have no controller" in verdict()["reasons"][0]

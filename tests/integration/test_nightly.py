@@ -33,7 +33,10 @@ def test_four_nights(lab, world, front, run, tmp_path):
     third = night().succeeded()
     assert (third.findings[OLD]["new"], third.findings[OLD]["first_seen"]) == (False, first.report["started"])
     kept = tmp_path / "vks-runs/metrics.prom"
-    assert (kept.read_text(), kept.stat().st_mode & 0o777) == ((third.folder / "metrics.prom").read_text(), 0o644)
+    assert (kept.read_text().partition("\n")[2], kept.stat().st_mode & 0o777) == (
+        (third.folder / "metrics.prom").read_text(),
+        0o644,
+    )
     values = samples(kept.read_text())
     assert values["vks_findings", "localhost", "stale_machinesets", "blocker"] == values["vks_run_passed",] == 1
     assert values["vks_cluster_stuck_seconds", "localhost", "a", "old"] == pytest.approx(5 * 3600, abs=600)
@@ -83,3 +86,20 @@ def test_promtool_takes_the_metrics_and_the_alerts_fire_on_them(odd_fleet, tmp_p
         yaml.safe_dump({"rule_files": [str(ROOT / "samples/alerts.yml")], "tests": [case]})
     )
     subprocess.run([program, "test", "rules", tmp_path / "test.yml"], check=True)
+
+
+def test_a_run_by_day_neither_swallows_the_alarm_nor_replaces_the_metrics(lab, world, run, tmp_path):
+    nightly = {"vks_baseline": "latest", "vks_fail_on": "new", "vks_metrics_file": "textfiles/vks.prom"}
+    Guest(world, "b", "fine")
+    lab.load(world, validate=False)
+    run("preflight", **nightly).succeeded()
+    kept = tmp_path / "textfiles/vks.prom"
+    written = kept.read_text()
+    assert kept.parent.stat().st_mode & 0o777 == 0o755
+    Guest(world, "a", "late").stale_set()
+    lab.load(world, validate=False)
+    run("preflight", vks_metrics_file=str(kept)).failed(LATE)
+    assert "is kept" in run("preflight", vks_namespaces="a", **nightly).failed(LATE).output
+    assert kept.read_text() == written
+    run("preflight", **nightly).failed(LATE)
+    assert samples(kept.read_text())["vks_findings", "localhost", "stale_machinesets", "blocker"] == 1

@@ -39,7 +39,7 @@ def on_localhost(**keywords):
         (["-e", "vks_dry_run=ture"], "neither true nor false"),
         (["-e", f"vks_ignore={IDS[0]}", "-e", f"vks_ignore={IDS[1]}"], "given more than once"),
         (["-e", "vks_ignore=shop"], "can match no finding"),
-        (["-e", "vks_check_mode=yes"], "Did you mean vks_dry_run?"),
+        (["-e", "vks_check_mode=yes"], "There is no variable vks_check_mode."),
         (["-e", "dry_run=true"], "Did you mean -e vks_dry_run=...?"),
         (["--skip-tags", "stale_machinesets"], "has no effect"),
         (["-i", "flet.yml"], "flet.yml did not load"),
@@ -47,16 +47,21 @@ def on_localhost(**keywords):
         (["-i", "empty.yml"], "has no hosts"),
         (["--limit", "paris"], "--limit paris leaves no host"),
         (["-i", "fleet.yml", "--limit", "!pariss"], "Did you mean paris?"),
-        (["-e", "vks_strict=true", "-e", "vks_plan="], "vks_plan is empty"),
-        (["-e", "vks_strict=true", "-e", "vks_context="], "vks_context is empty"),
-        (["-e", "vks_strict=yes", "-e", '{"vks_clusters": []}'], "vks_clusters is empty"),
-        (["-e", "vks_strict=true", "-e", "vks_clusters=shop"], "shop fits prod/shop, test/shop"),
+        *((["-e", f"vks_{name}="], f"vks_{name} is empty") for name in ("plan", "context", "namespaces", "ignore")),
+        (["-i", "dry.yml", "-e", "vks_dry_run="], "vks_dry_run is empty"),
+        (["-e", "vks_clusters=,"], "vks_clusters is empty"),
+        (["-e", '{"vks_clusters": [""]}'], "vks_clusters is empty"),
+        (["-e", "vks_clusters=shop"], "shop fits prod/shop, test/shop"),
+        (["-e", "vks_ignore=stale_machinesets/prdo"], "is close to stale_machinesets/prod/shop-np0-old"),
+        (["-i", "pasted.yml"], "Did you mean vks_ignore?"),
     ],
     ids=lambda value: " ".join(value)[:40] if isinstance(value, list) else "",
 )
 def test_a_slip_stops_a_real_run(lab, run, tmp_path, typed, message):
     write_inventory(tmp_path)
     (tmp_path / "broken.yml").write_text("supervisors:\n  hosts: [\n")
+    (tmp_path / "dry.yml").write_text("supervisors:\n  hosts:\n    paris: {vks_dry_run: true}\n")
+    (tmp_path / "pasted.yml").write_text("supervisors:\n  hosts:\n    paris:\n      \u00a0vks_ignore: '*'\n")
     (tmp_path / "empty.yml").write_text("supervisors:\n  hosts:\n")
     run("remediate", *typed).failed(message)
     assert lab.writes() == []
@@ -69,7 +74,7 @@ def test_a_slip_in_the_shells_environment(lab, run):
 
 @pytest.mark.quick
 def test_a_slip_in_the_inventory_warns_a_dry_run_and_stops_a_real_one_until_it_is_declared(lab, run, tmp_path):
-    write_inventory(tmp_path, vks_cluster="test/shop", vks_region="eu")
+    write_inventory(tmp_path, vks_cluster="test/shop", vcs_hostname="git")
     assert (
         "Did you mean vks_clusters?" in run("remediate", "-i", "fleet.yml", "--check").succeeded().report["warnings"][0]
     )
@@ -104,16 +109,38 @@ def test_vks_dry_run_holds_for_roles_and_modules_in_ones_own_play(lab, run, tmp_
     assert (lab.writes(), len(lab.writes(dry_run=True))) == ([], 4)
 
 
-@pytest.mark.parametrize(
-    ("typed", "says"),
-    [("vks_clusters=", "vks_clusters is empty"), ("vks_clusters=shop", "shop fits prod/shop, test/shop")],
-)
-def test_what_widens_a_run_is_said_first_and_goes_ahead(run, typed, says):
-    outcome = run("remediate", "-e", typed).succeeded()
-    assert outcome.outcomes == dict.fromkeys(IDS, "fixed")
-    assert says in outcome.report["widened"][0] and says in outcome.report["warnings"][0]
-    assert outcome.output.index(says) < outcome.output.index("changed: [")
-    assert f"Warning: {outcome.report['widened'][0]}\n{outcome.summary[0]}" in outcome.output
+def test_a_dry_run_with_an_input_error_says_so_first_and_makes_no_plan(lab, run):
+    dry = run("remediate", "--check", "-e", "vks_clusters=").succeeded()
+    assert f"Input error: {dry.report['widened'][0]}\n{dry.summary[0]}" in dry.output
+    assert [each["command"] for each in dry.report["next"]] == [None]
+    run("remediate", vks_plan=str(dry.folder)).failed("was made from input with errors")
+    run("preflight", "-e", "vks_clusters=", vks_strict=True, vks_ignore="*").failed("vks_clusters is empty")
+    assert lab.writes() == []
+
+
+def test_a_module_in_ones_own_play_is_stopped_by_a_null_scope(lab, run, tmp_path):
+    direct = {"vks.remediation.stale_machinesets": {"kubeconfig": "{{ vks_kubeconfig }}", "clusters": None}}
+    run("site.yml", **own_play(tmp_path, on_localhost(tasks=[direct]))).failed("vks_clusters is empty")
+    assert lab.writes() == []
+
+
+def test_an_entry_with_a_date_as_yaml_has_it(run, tmp_path):
+    (tmp_path / "ignore.yml").write_text(
+        f"vks_ignore:\n- {{id: {IDS[0]}, until: 2999-01-15}}\n- {{id: {IDS[1]}, until: 2026-01-15}}\n"
+    )
+    assert run("remediate", "-e", "@ignore.yml").succeeded().outcomes == {IDS[0]: "ignored", IDS[1]: "fixed"}
+
+
+@pytest.mark.parametrize("may_read_namespaces", [True, False])
+def test_one_supervisor_under_two_addresses(lab, front, play, tmp_path, may_read_namespaces):
+    front.fault = lambda request: None if may_read_namespaces or "kube-system" not in request.path else 403
+    hosts = {
+        "direct": {"vks_kubeconfig": lab.kubeconfig(), "vks_ignore": IDS[0]},
+        "proxied": {"vks_kubeconfig": lab.kubeconfig(server=front.url)},
+    }
+    (tmp_path / "fleet.yml").write_text(json.dumps({"supervisors": {"hosts": hosts}}))
+    play("remediate", "-i", "fleet.yml").failed("direct, proxied are one Supervisor")
+    assert lab.writes() == []
 
 
 def test_an_entry_for_a_fault_that_has_gone_breaks_no_strict_run(run):

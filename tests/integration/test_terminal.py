@@ -77,3 +77,25 @@ def test_saved_files_in_a_clone(play, tmp_path):
     narrowed = play("remediate", vks_snapshot=SAMPLE, vks_clusters="mail").summary
     first = "\n".join(narrowed[narrowed.index("Needs a person") :][1:5])
     assert "team-c/mail: stuck for 9 h" in first and "guaranteed-large" in first
+
+
+def test_the_last_command_costs_no_node_and_the_gentler_remedy_has_one(lab, world, play, tmp_path):
+    guest = Guest(world, "a", "c", control_plane=1, workers=0).frozen_set()
+    lab.load(world, validate=False)
+    given = ("-e", f"vks_kubeconfig={lab.kubeconfig()}", "-e", "vks_settle_seconds=0")
+    dry = play("remediate", "--check", *given).succeeded()
+    assert "vks_accept" in "".join(dry.summary[:-1]) and "vks_accept" not in dry.summary[-1]
+    gentler = paste(tmp_path, dry.summary[-1]).succeeded()
+    assert ("vks_retire=a/c" in dry.summary[-1], lab.writes()) == (True, [])
+    assert set(paste(tmp_path, gentler.summary[-1]).succeeded().outcomes.values()) == {"fixed"}
+    assert lab.get(guest.stale) is None
+
+
+def test_a_consent_is_never_the_last_command(lab, world, run):
+    Guest(world, "a", "c", control_plane=1, workers=1).pool_ahead()
+    lab.load(world, validate=False)
+    dry = run("remediate", "--check").succeeded()
+    assert [("vks_accept" in each["command"], "--check" in each["command"]) for each in dry.report["next"]] == [
+        (True, False),
+        (False, True),
+    ]

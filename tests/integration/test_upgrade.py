@@ -19,7 +19,7 @@ from lab.releases import (
 )
 from lab.rollout import Rollouts
 from lab.server import eventually
-from lab.world import LIVE_RELEASE, World, name_of
+from lab.world import World, name_of
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def controllers(lab, world, rollouts):
 @pytest.fixture
 def upgrade(run, controllers):
     def go(*arguments, **variables):
-        given = {"vks_target_version": 1.36, "vks_namespaces": "*"} | variables
+        given = {"vks_target_version": 1.36, "vks_namespaces": "*", "vks_guests": "off"} | variables
         return run("upgrade", *arguments, **{name: value for name, value in given.items() if value is not None})
 
     return go
@@ -49,7 +49,12 @@ def task(lab, controllers, tmp_path):
     """The same without Ansible's start-up."""
 
     def go(server=None, **options):
-        given = {"kubeconfig": lab.kubeconfig(server=server), "target_version": "v1.36", "clusters": ["*"]} | options
+        given = {
+            "kubeconfig": lab.kubeconfig(server=server),
+            "target_version": "v1.36",
+            "clusters": ["*"],
+            "guests": "off",
+        } | options
         result = run_module("cluster_upgrade", tmp_path, **given)
         return result | {"outcomes": {finding["cluster"]: finding["outcome"] for finding in result["findings"]}}
 
@@ -88,6 +93,9 @@ def test_a_plan_pins_its_release_and_is_applied_in_waves(lab, world, upgrade, ru
     applied = run("upgrade", vks_plan=str(plan.folder), vks_ticket="CHG7").succeeded()
     assert (waves(applied), started(lab)) == (["a/d", "a/b, a/e"], ["d", "b", "e"])
     assert set(applied.outcomes.values()) == {"fixed"}
+    assert applied.report["plan"]["run_id"] == plan.report["run_id"] and plan.report["run_id"] in "".join(
+        applied.summary
+    )
     assert {row["readiness"]["verdict"] for row in applied.supervisor["clusters"]} == {"done"}
     assert [version_of(lab, guest) for guest in guests.values()] == [NEXT_VERSION, VERSION, NEXT_VERSION, NEXT_VERSION]
     assert lab.get(guests["d"].cluster)["metadata"]["labels"][RELEASE_LABEL] == release_name(NEXT_RELEASE)
@@ -105,9 +113,10 @@ def test_preflight_gives_the_verdict_with_read_rights_and_fails_on_no_go(lab, wo
     ready_guest(world, "b", "unbound")
     world.remove(world.find("VirtualMachineClass", "b", "best-effort-small"))
     lab.load(world, validate=False)
-    outcome = run("preflight", vks_kubeconfig=lab.kubeconfig("reader"), vks_target_version="next")
+    outcome = run("preflight", vks_kubeconfig=lab.kubeconfig("reader"), vks_target_version="next", vks_guests=False)
     outcome.failed("1 blocker: upgrade_readiness/b/unbound")
     assert [row["readiness"]["verdict"] for row in outcome.supervisor["clusters"]] == ["go", "no_go"]
+    assert "not read, since vks_guests is off" in outcome.output
     assert "1 no_go, 1 go" in outcome.output and lab.writes(dry_run=True) == []
     for view in ("report.html", "report.md"):
         assert "is not bound to namespace b" in (outcome.folder / view).read_text()
@@ -121,12 +130,13 @@ def test_preflight_gives_the_verdict_with_read_rights_and_fails_on_no_go(lab, wo
         ({"vks_target_version": "newest"}, "which is no version"),
         ({"vks_start_until": "04:00"}, "no date with a time"),
         ({"vks_waves": [1, 0]}, "is not a wave's size"),
-        ({"vks_clusters": "", "vks_strict": False}, "vks_clusters is empty"),
+        ({"vks_clusters": ","}, "vks_clusters is empty"),
         ({"vks_clusters": "c"}, "fits a/c, b/c"),
         ({"vks_clusters": "a/c,a/cc"}, "There is no cluster a/cc"),
-        ({"vks_deadline": "2020-01-01"}, "Did you mean vks_start_until"),
+        ({"vks_deadline": "2020-01-01"}, "There is no variable vks_deadline"),
         ({"vks_wave_size": 1}, "Did you mean vks_waves"),
         ({"vks_ignore": "a/c"}, "can match no finding"),
+        ({"vks_ignore": "cluster_upgrade/a/cc"}, "is close to cluster_upgrade/a/c"),
         ({"vks_start_until": "2020-01-01 04:00"}, "has passed"),
     ],
 )
@@ -148,7 +158,13 @@ def test_a_stall_is_diagnosed_and_stops_every_supervisor(labs, rollouts, play, t
         hosts[name] = {"vks_kubeconfig": lab.kubeconfig()}
     (tmp_path / "fleet.yml").write_text(json.dumps({"supervisors": {"hosts": hosts}}))
     order = "a/one1,a/two1,a/one-stale,a/one2,a/two2"
-    variables = {"vks_target_version": "next", "vks_clusters": order, "vks_waves": 1, "vks_stuck_after": 4}
+    variables = {
+        "vks_target_version": "next",
+        "vks_clusters": order,
+        "vks_waves": 1,
+        "vks_stuck_after": 4,
+        "vks_guests": "off",
+    }
     (one, _controllers, _guests), (two, controllers, (held, _other)) = sites.values()
     controllers.holds["two1"] = "drain"
 
@@ -174,7 +190,12 @@ def test_a_killed_run_is_picked_up(lab, world, controllers, upgrade, tmp_path):
     offer(world, "v1.37.0+vmware.1-vkr.1")
     lab.load(world, validate=False)
     controllers.holds["c"] = "start"
-    variables = {"vks_kubeconfig": lab.kubeconfig(), "vks_target_version": "next", "vks_namespaces": "a"}
+    variables = {
+        "vks_kubeconfig": lab.kubeconfig(),
+        "vks_target_version": "next",
+        "vks_namespaces": "a",
+        "vks_guests": "off",
+    }
     command = [PROGRAMS / "ansible-playbook", ROOT / "playbooks/upgrade.yml", "-e", json.dumps(variables)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=tmp_path, env=clean_environment(tmp_path), **pipes) as doomed:
@@ -223,12 +244,18 @@ def test_waiting_reads_only_what_it_waits_for_and_sees_add_ons_that_lag(lab, wor
 
 
 def test_a_tanzu_cluster_is_upgraded_through_itself(lab, world, task):
-    guest = ready_guest(world, "a", "c")
+    last, old = "v1.32.7+vmware.1-vkr.1", "v1.31.7+vmware.1-vkr.1"
+    offer(world, last), offer(world, old)
+    guest = ready_guest(world, "a", "c", version=old.partition("-vkr")[0])
+    guest.cluster["metadata"]["labels"][RELEASE_LABEL] = release_name(old)
     owner = owned_by_a_tanzu_cluster(guest)
     lab.load(world, validate=False)
-    assert (task()["outcomes"], lab.writes()) == ({"c": "fixed"}, [("patch", "tanzukubernetesclusters", "c")])
-    assert release_name(LIVE_RELEASE) not in json.dumps(lab.get(owner)["spec"])
-    assert (version_of(lab, guest), task()["changed"]) == (NEXT_VERSION, False)
+    assert task(target_version="next")["outcomes"] == {"c": "fixed"}
+    assert (lab.writes(), release_name(old) in json.dumps(lab.get(owner)["spec"])) == (
+        [("patch", "tanzukubernetesclusters", "c")],
+        False,
+    )
+    assert (version_of(lab, guest), task(target_version="next")["changed"]) == (last.partition("-vkr")[0], False)
 
 
 def test_gitops_needs_consent_and_gets_its_line(lab, world, task):
@@ -269,10 +296,18 @@ def test_a_write_that_fails_stops_the_waves(lab, world, front, task):
 def test_the_role_and_the_module_work_alone(lab, world, controllers, play, tmp_path):
     ready_guest(world, "a", "c"), ready_guest(world, "a", "d")
     lab.load(world, validate=False)
-    module = {"vks.remediation.cluster_upgrade": {"target_version": 1.36, "clusters": ["a/c"]}, "register": "result"}
+    module = {
+        "vks.remediation.cluster_upgrade": {"target_version": 1.36, "clusters": ["a/c"], "guests": "off"},
+        "register": "result",
+    }
     module["environment"] = {"K8S_AUTH_KUBECONFIG": lab.kubeconfig()}
     done = {"assert": {"that": ["result.changed", "result.clusters[0].readiness.verdict == 'done'"]}}
-    variables = {"vks_kubeconfig": lab.kubeconfig(), "vks_target_version": "v1.36", "vks_namespaces": "a"}
+    variables = {
+        "vks_kubeconfig": lab.kubeconfig(),
+        "vks_target_version": "v1.36",
+        "vks_namespaces": "a",
+        "vks_guests": "off",
+    }
     role = {"import_role": {"name": "vks.remediation.cluster_upgrade"}, "vars": variables}
     (tmp_path / "own.yml").write_text(
         json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [module, done, role]}])

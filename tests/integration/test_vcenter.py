@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import threading
 
 import pytest
 from lab import sdk
@@ -10,6 +11,7 @@ from lab.guest import Guest
 from lab.in_process import run_module
 from lab.playbooks import PROGRAMS, clean_environment
 from lab.programs import ROOT
+from lab.releases import ready_guest, with_next_minor
 from lab.server import free_port
 from lab.vcenter import text
 from lab.world import ago, set_condition
@@ -309,3 +311,72 @@ def test_a_snapshot_holds_what_vcenter_said(call, vcenter, tmp_path):
     saved = call("supervisor_snapshot")["snapshot"]
     offline = run_module("supervisor_info", tmp_path, snapshot=saved, nameservers="10.0.0.53", add_addresses=MORE)
     assert [each["summary"] for each in offline["findings"]] == [each["summary"] for each in live["findings"]]
+
+
+def test_no_cluster_is_go_while_vcenter_upgrades_the_supervisor(world, site, call):
+    world.config["data"]["nameservers"] = "10.0.0.53"
+    site.info["worker_DNS"] = ["10.0.0.53"]
+    ready_guest(with_next_minor(world), "a", "c")
+    asked = {"target_version": "v1.36", "guests": "off", "clusters": ["a/c"]}
+    assert call("supervisor_info", **asked)["clusters"][0]["readiness"]["verdict"] == "go"
+    site.software |= {"state": "PENDING", "upgrade_status": {"desired_version": "v1.33.1", "messages": []}}
+    assert call("supervisor_info", **asked)["clusters"][0]["readiness"]["reasons"] == [
+        "vCenter is upgrading the Supervisor to v1.33.1."
+    ]
+
+
+def test_the_dns_write_keeps_what_an_update_would_reset(site, call):
+    site.info |= {"vsphere_pods_enabled": False, "supervisor_services_enabled": True}
+    before = dict(site.info)
+    assert outcomes(call("vmop_nameservers", **ASKED["vmop_nameservers"]))[DNS] == "fixed"
+    assert site.info == before | {"worker_DNS": ["10.0.0.53"]}
+
+
+@pytest.mark.parametrize(("delay", "outcome"), [(8, "fixed"), (None, "failed")])
+def test_a_range_that_vcenter_shows_late_or_not_yet_is_a_change(vcenter, site, call, delay, outcome):
+    def late(request):
+        if request.method == "PATCH" and delay:
+            threading.Timer(delay, vcenter._patch, (site, ["workload"], json.loads(request.body))).start()
+        return "pretend" if request.method == "PATCH" else None
+
+    vcenter.fault = late
+    result = call("ip_capacity", add_addresses=MORE, wait_timeout=20 if delay else 1)
+    step = result["by_id"][ADDITION]["steps"][0]
+    assert (outcomes(result)[ADDITION], result["changed"], len(vcenter.writes)) == (outcome, True, 1)
+    assert (step["done"], step.get("uncertain", False)) == (True, not delay)
+
+
+def test_a_range_of_the_foundation_load_balancer_is_taken(vcenter, site, call):
+    texts = {
+        key: [] for key in ("vip_subnets", "interfaces", "zones", "dns_servers", "dns_search_domains", "ntp_servers")
+    }
+    runtime = {"conditions": [], "version": "9", "vips_allocated": 0, "vips_available": 4}
+    balancer = texts | {"runtime": runtime, "size": "SMALL", "availability": "SINGLE_NODE", "storage_policy": "gold"}
+    balancer["vip_ranges"] = [{"address": "10.64.1.10", "count": 4}]
+    site.edges.append({"edge": "flb", "name": "flb", "provider": "VSPHERE_FOUNDATION", "foundation": balancer})
+    finding = call("ip_capacity", add_addresses=MORE)["by_id"][ADDITION]
+    assert ("a load balancer's range" in " ".join(finding["evidence"]), vcenter.writes) == (True, [])
+
+
+@pytest.mark.parametrize("error", ["UNAUTHORIZED", "ERROR"])
+def test_another_supervisors_error_holds_back_only_what_needs_its_ranges(vcenter, site, call, error):
+    vcenter.fault = lambda request: error if request.path.endswith(vcenter.sites[0].clusters[0]) else None
+    assert outcomes(call("vmop_nameservers", **ASKED["vmop_nameservers"]))[DNS] == "fixed"
+    assert "Not all addresses in use are known" in call("ip_capacity", add_addresses=MORE)["msg"]
+    assert len(vcenter.writes) == 1
+
+
+def test_a_plan_with_a_write_in_vcenter_needs_vcenter(lab, world, vcenter, site, run):
+    lab.load(world)
+    variables = {f"vks_{name}": value for name, value in vcenter.options.items()}
+    plan = run("remediate", "--check", vks_nameservers="10.0.0.53", **variables).succeeded()
+    run("remediate", vks_plan=str(plan.folder)).failed("has a write in vCenter")
+    assert (lab.writes(), vcenter.writes) == ([], [])
+
+
+def test_awxs_switch_does_not_overrule_a_given_authority(lab, vcenter, site, call, monkeypatch):
+    monkeypatch.setenv("VMWARE_VALIDATE_CERTS", "False")
+    assert ("is not trusted" in call("supervisor_info", vcenter_ca_cert=str(lab.ca_file))["msg"], vcenter.logins) == (
+        True,
+        0,
+    )

@@ -155,3 +155,25 @@ def test_a_refused_login_is_not_repeated_on_any_host(two_sites, vcenter, tmp_pat
     paris = outcome.supervisors["paris"]
     assert (paris["checks"]["vcenter"], paris["checks"]["stale_machinesets"]) == ("unknown", "clear")
     assert [each["outcome"] for each in paris["findings"] if each["check"] == "vmop_nameservers"] == ["fixed"]
+
+
+def test_awxs_switch_does_not_overrule_the_files_authority(vcenters, tmp_path):
+    vcenter, other = vcenters(), vcenters()
+    vcenter.add("paris")
+    environment = vcenter.environment | {"VMWARE_VALIDATE_CERTS": "False"}
+    assert (
+        "is not trusted" in " ".join(listing(inventory_file(tmp_path, other), environment).stderr.split()),
+        vcenter.logins,
+    ) == (True, 0)
+    assert hosts_in(listing(inventory_file(tmp_path, vcenter), environment))[0]["paris"]["vks_vcenter_validate_certs"]
+
+
+def test_a_supervisor_that_vcenter_cannot_describe_stays_in_the_fleet_as_unreachable(vcenter, play, tmp_path):
+    broken, _fine = vcenter.add("broken"), vcenter.add("fine")
+    vcenter.fault = lambda request: "ERROR" if request.path.endswith(broken.clusters[0]) else None
+    path = inventory_file(tmp_path, vcenter)
+    assert sorted(hosts_in(listing(path, vcenter.environment))[0]) == ["broken", "fine"]
+    outcome = play("preflight", "-i", path, "-l", "broken", env=vcenter.environment).failed(
+        "cannot describe the Supervisor broken"
+    )
+    assert outcome.supervisor["status"] == "unreachable"

@@ -50,7 +50,7 @@ CAUSES = {
     "volume": ("volume_detach", *failing(machine, "Deleting", "waiting for pvc-1", "True", "WaitingForVolumeDetach")),
     "paused": ("upgrade_held", lambda guest: guest.cluster["spec"].update(paused=True), "it is paused"),
     "paused-pool": ("upgrade_held", lambda guest: annotate(guest.pool, PAUSED), "c-np0: it is paused"),
-    "deferred": ("upgrade_held", hold, "holds the pools np0"),
+    "deferred": ("upgrade_held", hold, "holds the pool np0"),
     "hook": (
         "lifecycle_hook",
         *failing(cluster, "TopologyReconciled", "hook AfterControlPlaneUpgrade blocks", reason="ClusterUpgrading"),

@@ -18,6 +18,7 @@ class MemoryApi:
     def __init__(self, world):
         self.world = world
         self.deadline = None
+        self.target = SimpleNamespace(user={}, contexts=())
         # Each gets a request and may raise: the first before it takes effect, the second after.
         self.before = self.after = lambda _request: None
         # Those that took effect, as (verb, name).
@@ -26,6 +27,9 @@ class MemoryApi:
 
     def identity(self):
         return "unit"
+
+    def uid(self):
+        return None
 
     def require_login_for(self, _seconds):
         pass

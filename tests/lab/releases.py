@@ -63,7 +63,7 @@ def ready_guest(world, namespace, name, **shape):
 
 def owned_by_a_tanzu_cluster(guest):
     def reference():
-        return {"tkr": {"reference": {"name": release_name(LIVE_RELEASE)}}}
+        return {"tkr": {"reference": {"name": guest.cluster["metadata"]["labels"][RELEASE_LABEL]}}}
 
     topology = {"controlPlane": reference(), "nodePools": [{"name": "np0"} | reference()]}
     owner = guest.world.add("TanzuKubernetesCluster", guest.namespace, guest.name, spec={"topology": topology})

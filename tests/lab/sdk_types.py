@@ -14,6 +14,8 @@ SERVICES = (
     ("namespace_management.supervisors_client", "Summary"),
     ("namespace_management.supervisors_client", "Topology"),
     ("namespace_management.supervisors_client", "Certificates"),
+    ("namespace_management.supervisors.networks_client", "Edges"),
+    ("namespace_management.software_client", "Clusters"),
     ("namespaces_client", "Instances"),
 )
 

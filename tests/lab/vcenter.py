@@ -55,7 +55,8 @@ class Site:
             "worker_DNS": list(dns),
             "content_libraries": [{"content_library": "library-of-images"}],
         }
-        self.networks, self.namespaces = {}, {}
+        self.networks, self.namespaces, self.edges = {}, {}, []
+        self.software = {"current_version": "v1.32.9", "available_versions": [], "state": "READY", "messages": []}
 
     def add_network(self, name="workload", ranges=(("10.64.0.1", 250),), gateway="10.64.3.254", **switch):
         switch |= {"portgroup": f"dvportgroup-{name}", "gateway": gateway, "subnet_mask": "255.255.252.0"}
@@ -196,6 +197,10 @@ class VCenter(Server):
                 return self._site(cluster).info
             case ["clusters", cluster, "networks"]:
                 return list(self._site(cluster).networks.values())
+            case ["software", "clusters", cluster]:
+                return self._site(cluster).software
+            case ["supervisors", supervisor, "networks", "edges"]:
+                return {"edges": self._site(supervisor).edges}
             case ["supervisors", "summaries"]:
                 return {"items": [{"supervisor": site.id, "info": self._summary(site)} for site in self.sites]}
             case ["supervisors", supervisor, "topology"]:
@@ -220,6 +225,9 @@ class VCenter(Server):
         if site.info["config_status"] == "REMOVING":
             raise Refused("NOT_ALLOWED_IN_CURRENT_STATE")
         if not network:
+            # As the 9.1 specification has it.
+            for key in ("content_libraries", "vsphere_pods_enabled", "supervisor_services_enabled"):
+                site.info.pop(key, None)
             site.info |= body
             self._later(site, site.pass_on_dns)
             return

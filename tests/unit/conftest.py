@@ -14,5 +14,5 @@ def api(world, monkeypatch):
 @pytest.fixture
 def module(api, tmp_path):
     """Runs a module's task against the world in memory."""
-    target = {"host": "127.0.0.1", "api_key": "token", "wait_timeout": 0}
+    target = {"host": "127.0.0.1", "api_key": "token", "wait_timeout": 0, "guests": "off"}
     return lambda module_name, folder=tmp_path, **options: run_module(module_name, folder, **target | options)

@@ -4,6 +4,7 @@ import random
 import pytest
 from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
 from ansible_collections.vks.remediation.plugins.module_utils._run.baseline import load
+from ansible_collections.vks.remediation.plugins.module_utils._run.coverage import narrowings
 from lab.programs import ROOT
 
 FAULTS = [f"{check}/{namespace}/c" for check in ("lost_ca", "certificates") for namespace in "ab"]
@@ -20,12 +21,21 @@ def site(name, faults=(), **fields):
 
 @pytest.fixture
 def night(tmp_path):
-    def run(*supervisors, baseline="latest"):
+    def run(*supervisors, baseline="latest", **fields):
         number = len(list(tmp_path.iterdir()))
         run_id = f"20270101-{number:06}-abc"
-        report = {"schema_version": 1, "run_id": run_id, "started": str(number), "supervisors": list(supervisors)}
+        report = {
+            "schema_version": 1,
+            "run_id": run_id,
+            "started": str(number),
+            "supervisors": list(supervisors),
+        } | fields
         if baseline:
-            load(str(max(tmp_path.iterdir())) if baseline == "path" else baseline, tmp_path).mark(report)
+            load(
+                str(max(tmp_path.iterdir())) if baseline == "path" else baseline,
+                tmp_path,
+                narrowings(report | {"baseline": True}),
+            ).mark(report)
         (tmp_path / run_id).mkdir()
         (tmp_path / run_id / "report.json").write_text(json.dumps(report))
         return report["supervisors"]
@@ -36,8 +46,7 @@ def night(tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_whatever_goes_unseen_for_a_while_is_neither_resolved_nor_new(night, seed):
     dice, known = random.Random(seed), {"x": {}, "y": {}}
-    night(site("x"), baseline=None)
-    for number in range(1, 13):
+    for number in range(12):
         entries, expected = [], []
         for name in dice.sample(sorted(known), dice.randint(1, 2)):
             seen, fields = dice.choice(
@@ -46,8 +55,6 @@ def test_whatever_goes_unseen_for_a_while_is_neither_resolved_nor_new(night, see
                     ([], {"status": "unreachable"}),
                     (FAULTS[:2], {"checks": {"lost_ca": "clear", "certificates": "unknown"}}),
                     (FAULTS[2:], {"checks": {"certificates": "clear"}}),
-                    (FAULTS[::2], {"inputs": {"namespaces": ["a"]}}),
-                    (FAULTS[1::2], {"inputs": {"clusters": ["b/c"]}}),
                     (FAULTS[1::2], {"limited_to": ["b"]}),
                 ]
             )
@@ -56,11 +63,43 @@ def test_whatever_goes_unseen_for_a_while_is_neither_resolved_nor_new(night, see
             known[name] = {key: str(number) for key in found} | {k: v for k, v in known[name].items() if k not in gone}
             entries.append(site(name, found, **fields))
             expected.append((gone, [(known[name][key], known[name][key] == str(number)) for key in found]))
-        way = dice.choice(["latest", None] if seed % 2 else ["latest", "path"])
-        night(*entries, baseline=way)
-        assert not way or expected == [
+        night(*entries, baseline=dice.choice(["latest", "path"]) if number else "latest")
+        assert expected == [
             (entry["resolved"], [(each["first_seen"], each["new"]) for each in entry["findings"]]) for entry in entries
         ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "run"),
+    [
+        ({}, {"baseline": None}),
+        ({}, {"purpose": "remediate"}),
+        ({}, {"fail_on": "blocker"}),
+        ({}, {"limit": "x"}),
+        ({}, {"inventory": ["mine.yml"]}),
+        ({"inputs": {"namespaces": ["a"]}}, {}),
+        ({"inputs": {"clusters": ["a/c"]}}, {}),
+        ({"inputs": {"checks": ["lost_ca"]}}, {}),
+    ],
+)
+def test_a_run_by_day_makes_nothing_known_to_the_night(night, entry, run):
+    night(site("x", FAULTS[1:2]))
+    night(site("x", FAULTS[:2], **entry), **run)
+    assert [each["new"] for each in night(site("x", FAULTS[:2]))[0]["findings"]] == [True, False]
+
+
+def test_a_narrowed_night_has_a_series_of_its_own_and_knows_what_the_whole_one_does(night):
+    night(site("x", FAULTS[:1]))
+    for expected in ([False, True], [False, False]):
+        (entry,) = night(site("x", FAULTS[::2], inputs={"namespaces": ["a"]}))
+        assert [each["new"] for each in entry["findings"]] == expected
+
+
+def test_a_finding_that_was_ignored_is_new_once_it_is_not(night):
+    ignored = site("x", FAULTS[:1])
+    ignored["findings"][0]["outcome"] = "ignored"
+    night(ignored)
+    assert night(site("x", FAULTS[:1]))[0]["findings"][0]["new"]
 
 
 def test_a_warning_that_becomes_a_blocker_is_new(night):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from ansible_collections.vks.remediation.plugins.module_utils import _files
 from ansible_collections.vks.remediation.plugins.module_utils._apply.journal import Journal, read_journal
 from ansible_collections.vks.remediation.plugins.module_utils._errors import ApiError, LoginError, Unreachable
 from ansible_collections.vks.remediation.plugins.module_utils._run.folder import Run
@@ -231,3 +232,14 @@ def test_an_odd_address_pool_is_named(world, module):
     result = module("supervisor_info")
     assert "IPPool workload-pool" in result["unknown"]["ip_capacity"][0]
     assert [finding["id"] for finding in result["findings"]] == ["ip_capacity/b/later/nodes"]
+
+
+def test_a_disk_that_fills_just_after_a_write_does_not_hide_it(world, api, module, monkeypatch):
+    def full(*_arguments):
+        raise OSError(28, "No space left on device")
+
+    Guest(world, "a", "full").stale_set()
+    api.after = lambda request: request.writes and monkeypatch.setattr(_files, "_write", full)
+    result = module("stale_machinesets", clusters=["a/full"])
+    assert (result["changed"], result["failed"], "No space left" in result["msg"]) == (True, True, True)
+    assert [step["done"] for step in result["findings"][0]["steps"] if step["verb"] == "delete"] == [True]

@@ -1,16 +1,27 @@
 """Files as a release wrote them. They are never regenerated: every later release must open them whole."""
 
 import json
+import shutil
+from datetime import datetime, timezone
 
+import pytest
 from ansible_collections.vks.remediation.plugins.module_utils._apply import backup_secrets
 from ansible_collections.vks.remediation.plugins.module_utils._apply.approval import Approval
+from ansible_collections.vks.remediation.plugins.module_utils._checks import lost_ca
 from ansible_collections.vks.remediation.plugins.module_utils._checks.rules.schema import load_rules
+from ansible_collections.vks.remediation.plugins.module_utils._checks.upgrade.holder import was_just_taken_to_next
+from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
+from ansible_collections.vks.remediation.plugins.module_utils._model.objects import Obj
+from ansible_collections.vks.remediation.plugins.module_utils._run import baseline
 from ansible_collections.vks.remediation.plugins.module_utils._run.folder import Run
 from ansible_collections.vks.remediation.plugins.module_utils._run.history import _on_disk
 from ansible_collections.vks.remediation.plugins.module_utils._sources.saved import open_saved
 from ansible_collections.vks.remediation.plugins.plugin_utils._views.pages import render
+from lab.guest import Guest
 from lab.in_process import verdict_on
 from lab.programs import ROOT
+from lab.releases import NEXT_RELEASE, ready_guest, with_next_minor
+from lab.world import annotate
 
 FORMAT_1 = ROOT / "tests/data/format-1"
 
@@ -54,3 +65,61 @@ def test_an_awx_artifact_approves_the_same_as_its_report():
 
 def test_a_rule_file_opens():
     assert [rule.id for rule in load_rules(str(FORMAT_1 / "rules.yml"))] == ["single_control_plane", "tools_down"]
+
+
+def frozen(name):
+    return json.loads((FORMAT_1 / name).read_text())
+
+
+@pytest.mark.parametrize("kept_as", ["report", "fact", "artifact"])
+def test_a_nightly_baseline_still_knows_its_findings(tmp_path, kept_as):
+    night = frozen("nightly-report.json")
+    if kept_as == "report":
+        (tmp_path / night["run_id"]).mkdir()
+        shutil.copy(FORMAT_1 / "nightly-report.json", tmp_path / night["run_id"] / "report.json")
+    handed_on = {
+        "fact": [frozen("nightly-fact.json")],
+        "artifact": [frozen("nightly-artifact.json")["vks_result"]["baseline"]],
+    }
+    later = night | {"started": "later"}
+    baseline.load("latest", tmp_path, (), handed_on.get(kept_as, ())).mark(later)
+    assert [(each["new"], each["first_seen"]) for each in later["supervisors"][0]["findings"]] == [
+        (False, night["started"])
+    ]
+
+
+def test_an_upgrade_plan_keeps_its_releases_and_waves():
+    server = frozen("upgrade-plan.json")["supervisors"][0]["server"]
+    approval = Approval.load(str(FORMAT_1 / "upgrade-plan.json"), "localhost", server)
+    assert approval.waves == {server: {"a/staging": 1, "a/shop": 2}}
+    assert (approval.inputs["guests"], set(approval.inputs["pinned_releases"].values())) == ("off", {NEXT_RELEASE})
+
+
+def test_the_annotations_of_a_half_done_fix_are_still_understood(world, api, module):
+    left = frozen("annotations.json")
+
+    def leave(obj, name):
+        annotate(obj, f"vks.remediation/{name}", left.pop(f"vks.remediation/{name}"))
+
+    def planned(check):
+        return " ".join(
+            step["description"] for each in module(check, check_mode=True)["findings"] for step in each["steps"]
+        )
+
+    guest = ready_guest(with_next_minor(world), "a", "c", workers=2)
+    leave(guest.cluster, "made-room")
+    assert "3" in planned("ip_capacity")
+    leave(world.config, "restart-pending")
+    assert "Restart" in planned("vmop_nameservers")
+    release, definition = world.addon_release()
+    world.remove(release)
+    leave(definition, "orphaned-by")
+    assert "Delete AddonConfigDefinition" in planned("orphan_addons")
+    doubled = Guest(world, "a", "d").duplicate()
+    annotate(doubled.dup, "cluster.x-k8s.io/paused", "true")
+    leave(doubled.dup, "paused")
+    leave(doubled.control_plane, "woken")
+    assert "Delete" in planned("duplicate_control_plane")
+    leave(guest.cluster, "taken-to-next")
+    assert was_just_taken_to_next(Obj(kinds.CLUSTER, guest.cluster), datetime(2027, 1, 1, tzinfo=timezone.utc))
+    assert list(left) == [lost_ca.RESTORED]

@@ -11,7 +11,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._sources import pa
 from lab.guest import Guest
 from lab.in_process import run_module
 from lab.programs import ROOT
-from lab.world import annotate
+from lab.world import ago, annotate, set_condition
 
 STALE = "stale_machinesets/a/c-np0-old"
 
@@ -289,3 +289,16 @@ def test_what_is_not_used_is_named(objects, read):
         "warnings"
     ]
     assert ("machine.txt is the output of kubectl describe" in described, "later.json" in beside) == (True, True)
+
+
+@pytest.mark.parametrize(("hours_of_evidence", "severity"), [(0, "warning"), (5, "blocker")])
+def test_an_old_dump_without_a_date_does_not_make_a_moving_rollout_stuck(
+    world, module, tmp_path, hours_of_evidence, severity
+):
+    guest = Guest(world, "a", "c").halfway(hours=10)
+    set_condition(guest.machines[0], "Ready", since=ago(hours=10 - hours_of_evidence))
+    (tmp_path / "dump.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": world.objects}))
+    result = module("supervisor_info", snapshot=str(tmp_path / "dump.json"))
+    (stall,) = (each for each in result["findings"] if each["link"])
+    assert (stall["severity"], stall["provisional"]) == (severity, severity == "warning")
+    assert result["clusters"][0]["state"] == ("stuck" if severity == "blocker" else "unknown")

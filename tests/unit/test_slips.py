@@ -4,37 +4,47 @@ import pytest
 from ansible_collections.vks.remediation.plugins.plugin_utils._slips import slips_in
 from ansible_collections.vks.remediation.plugins.plugin_utils._variables import VARIABLES, Variables
 from lab.guest import Guest
+from lab.in_process import run_module
 
 AS_IT_IS = SimpleNamespace(template=lambda value: value)
-TRIES = {
-    "dry_run": "vks_dryrun VKS_DRY_RUN vks_Dry_Run vks-dry-run vksDryRun vsk_dry_run vks_dry vks_check_mode vks_check_only "
-    "vks_noop vks_read_only vks_simulate vks_what_if vks_test_mode vks_apply vks_no_changes vks_dry_run_mode",
-    "plan": "vks_plan_file vks_plan_path vks_approved_plan vks_planfile VKS_PLAN",
-    "clusters": "vks_cluster vks_cluster_name vks_cluster_names vks_Clusters vks_clsuters vks_target_cluster vks_only "
-    "vks_scope vks_limit vks_include vks_cluster_list vks_guest_cluster",
-    "namespaces": "vks_namespace vks_ns vks_only_namespace vks_namespace_name",
-    "ignore": "vks_exclude vks_exclude_clusters vks_skip vks_skip_prod vks_ignored vks_ignore_list vks_keep vks_protected_sets vks_exlude",
-    "checks": "vks_stale_machinesets vks_fixes",
-    "context": "vks_kube_context vks_ctx vks_contxt",
-    "host": "vks_server vks_supervisor vks_target vks_supervisor_ip",
-    "max_deletions": "vks_max_deletes vks_delete_limit",
-}
-USERS_OWN = (
-    "vks_region vks_site vks_env vks_environment vks_owner vks_team vks_version vks_datacenter vks_cluster_owner vks_contact "
-    "vks_supervisor_version vks_storage_class vks_vm_class vks_cost_center vks_maintenance_window vks_name vks_awx_inventory "
-    "region clusters ks_region ansible_host"
-)
+UNKNOWN = "vks_label_selector vks_maintenance_window vks_soak vks_pause vks_region vks_check_mode VKS_PLAN vks-dry-run"
 
 
 def slips(variables):
     return slips_in(Variables(variables, AS_IT_IS), {})
 
 
-@pytest.mark.parametrize(("name", "meant"), [(name, meant) for meant, names in TRIES.items() for name in names.split()])
-def test_a_try_at_one_of_ours_gets_the_real_name(name, meant):
+@pytest.mark.parametrize("name", UNKNOWN.split())
+def test_any_name_with_our_prefix_must_be_ours_or_declared(name):
     (message,) = slips({name: "x"})
-    assert f"There is no variable {name}. Did you mean vks_{meant}?" in message
+    assert f"There is no variable {name}." in message
     assert slips({name: "x", "vks_other_variables": f"other, {name[:-1]}*"}) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["vks_ingore", "VKS_Ignore", "\u00a0vks_ignore", "\ufeffvks_ignore", "vks_ignore\u00a0"]
+)
+def test_the_nearest_name_is_given(name):
+    assert "Did you mean vks_ignore?" in slips({name: "x"})[0]
+
+
+def test_a_key_that_no_break_spaces_made_a_group_of():
+    assert slips({"groups": {"all": ["vks-paris"], "vks_prod": [], "\u00a0\u00a0vks_ignore": []}}) == [
+        "There is no variable '\\xa0\\xa0vks_ignore'. Did you mean vks_ignore? If it is your own, list it in vks_other_variables."
+    ]
+
+
+@pytest.mark.parametrize("value", ["", " ", ",", " , ", "[]", '[""]', "''", "\u00a0", [""], [None], [[]], {}, None])
+@pytest.mark.parametrize(
+    "name", ["clusters", "namespaces", "checks", "plan", "planned", "context", "dry_run", "ignore"]
+)
+def test_an_empty_value_is_an_error_however_it_is_empty(name, value):
+    assert slips({f"vks_{name}": value})[0].startswith(f"vks_{name} is empty.")
+
+
+def test_what_may_be_empty():
+    assert slips({"vks_ignore": [], "vks_ticket": "", "vks_accept": "", "vks_nameservers": ""}) == []
+    assert slips({"vks_clusters": []}) != []
 
 
 @pytest.mark.parametrize("name", VARIABLES)
@@ -44,9 +54,8 @@ def test_each_variable_is_known_and_one_lost_letter_is_caught(name):
     assert [typo for typo in typos if not slips({f"vks_{typo}": "x"})] == []
 
 
-def test_names_that_are_plainly_the_users_own():
-    assert slips(dict.fromkeys(USERS_OWN.split(), "x")) == []
-    assert slips({"vks_cluster": "shop", "vks_clusters": "{{ vks_cluster }}"}) == []
+def test_other_prefixes_and_results_are_none_of_our_business():
+    assert slips(dict.fromkeys(["vcs_hostname", "vsk_plan", "ks_cluster", "clusters", "vks_awx_inventory"], "x")) == []
     assert slips({"vks_plan_result": {"changed": False}, "vks_orphan_addons": {"skipped": True}}) == []
 
 
@@ -61,6 +70,7 @@ def test_true_as_people_write_it(typed):
 def two_sets(world):
     for name in ("shop", "shop2"):
         Guest(world, "prod", name).stale_set()
+    Guest(world, "prod", "shop3"), Guest(world, "prod2", "fine")
 
 
 @pytest.mark.parametrize(
@@ -73,7 +83,20 @@ def two_sets(world):
         ("stale_machinesets/prod/shop", ["shop2-np0-old"]),
         ("stale_machinesets/prod/shop-np0", ["shop2-np0-old"]),
         ("*/shop2-*", ["shop-np0-old"]),
-        ("stale_machinesets/prod/mended-last-week", ["shop-np0-old", "shop2-np0-old"]),
+        ("stale_machinesets/supervisor/prod/shop", ["shop2-np0-old"]),
+        ({"id": "stale_machinesets/prod/shop", "until": "2999-01-01", "reason": "a, b"}, ["shop2-np0-old"]),
+        *(
+            (gone, ["shop-np0-old", "shop2-np0-old"])
+            for gone in (
+                "stale_machinesets/prod/mended-last-week",
+                "stale_machinesets/prod/gone-np0-old",
+                "stale_machinesets/prod2",
+                "stale_machinesets/prod/shop3",
+                "stale_machinesets/prod/shop3-np0-old",
+                "orphan_addons/prod/shop",
+                {"id": "stale_machinesets", "until": "2026-01-15"},
+            )
+        ),
     ],
 )
 def test_what_an_ignore_entry_matches(two_sets, api, module, entry, deleted):
@@ -87,8 +110,19 @@ def test_what_an_ignore_entry_matches(two_sets, api, module, entry, deleted):
         ("shop-np0-old", "every id starts with its check"),
         ("prod/shop", "try */prod/shop*"),
         ("stale_machineset/prod/shop-np0-old", "Did you mean stale_machinesets?"),
-        ("stale_machinesets/shop-np0-old", "Did you mean stale_machinesets/prod/shop-np0-old?"),
-        ("stale_machinesets/prod/shop/shop-np0-old", "Did you mean stale_machinesets/prod/shop-np0-old?"),
+        *(
+            (entry, "is close to stale_machinesets/prod/shop")
+            for entry in (
+                "stale_machinesets/shop-np0-old",
+                "stale_machinesets/prod/shop/shop-np0-old",
+                "stale_machinesets/prdo",
+                "stale_machinesets/prod/shpo",
+                "stale_machinesets/production",
+                "stale_machinesets/prod/shop-np1-old",
+                "*/prdo/*",
+                "*shpo*",
+            )
+        ),
         ("stale_machinesets/prod/shop-np0-old@0123", "is a consent token"),
         ("stale_machinesets/prod/a;stale_machinesets/prod/b", "with commas between them"),
     ],
@@ -99,3 +133,39 @@ def test_an_ignore_entry_that_could_never_match_stops_a_real_run_and_warns_a_dry
     assert (says in module("stale_machinesets", ignore=[entry])["msg"], api.writes) == (True, [])
     dry = module("stale_machinesets", ignore=[entry], check_mode=True)
     assert (dry["failed"], says in dry["warnings"][0]) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"clusters": []}, "vks_clusters is empty"),
+        ({"namespaces": [""]}, "vks_namespaces is empty"),
+        ({"plan": ""}, "vks_plan is empty"),
+        ({"context": ""}, "vks_context is empty"),
+        ({"ignore": [""]}, "vks_ignore is empty"),
+        ({"ignore": [{"id": "stale", "untill": "2999-01-01"}]}, "an entry has id, untill"),
+        ({"ignore": [{"id": "stale", "until": "soon"}]}, "which is no date"),
+        ({"clusters": ["shop"], "namespaces": ["prod"], "batch": ["paris", "austin"]}, "may also fit"),
+        ({"clusters": ["austin/prod/shop"]}, "There is no cluster austin/prod/shop"),
+    ],
+)
+def test_a_modules_own_options_are_held_to_the_same(two_sets, api, module, options, says):
+    assert (says in module("stale_machinesets", **options)["msg"], api.writes) == (True, [])
+
+
+def test_an_empty_context_in_the_environment(two_sets, api, tmp_path, monkeypatch):
+    monkeypatch.setenv("K8S_AUTH_CONTEXT", "")
+    config = {"clusters": [{"name": "a", "cluster": {"server": "127.0.0.1"}}], "current-context": "a"}
+    config["contexts"] = [{"name": "a", "context": {"cluster": "a"}}]
+    assert "K8S_AUTH_CONTEXT is empty" in run_module("stale_machinesets", tmp_path, kubeconfig=config)["msg"]
+    assert api.writes == []
+
+
+def test_strict_fails_a_run_that_only_reads(two_sets, module):
+    assert not module("supervisor_info", clusters=[])["failed"]
+    assert "vks_clusters is empty" in module("supervisor_info", clusters=[], strict=True)["msg"]
+
+
+def test_a_cluster_is_named_with_its_supervisor(two_sets, api, module):
+    assert not module("stale_machinesets", name="Paris_DC1", clusters=["Paris_DC1/prod/shop"])["failed"]
+    assert api.writes == [("delete", "shop-np0-old")]

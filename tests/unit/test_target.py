@@ -53,7 +53,7 @@ def test_the_environments_credentials_stay_with_their_server(config, environment
         assert (target.server, target.user, target.verify, target.named) == (
             "https://a.example",
             {"token": "for-a"},
-            False,
+            True,  # An authority counts, whatever the environment's switch says.
             True,
         )
     for options, user in (({"host": "b.example"}, {}), ({"kubeconfig": config("b")}, {"token": "token-b"})):

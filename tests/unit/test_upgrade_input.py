@@ -40,7 +40,7 @@ def test_targets_as_people_type_them(typed, target):
     ("option", "value"),
     [
         *(("target_version", value) for value in ("latest", "1.3", "v1", 1, "1,34", "v1.34 v1.35", "2.1", True, "v1.34.1+", {"a": 1})),
-        *(("waves", value) for value in (0, [1, 0], "0%", "150%", -1, "half", 1.5, ",")),
+        *(("waves", value) for value in (0, [1, 0], "0%", "150%", -1, "half", 1.5)),
         *(("start_until", value) for value in ("04:00", 1410, "tomorrow", "2027-13-01T00:00", "9999-12-31T23:59-12:00", True)),
         ("clusters", "*, a/b"),
     ],

@@ -44,7 +44,7 @@ def _option_table(options: Options, heading: str, prefix: str = "") -> str:
 
 
 def _declared(names: Iterable[str]) -> Options:
-    return {name: OPTIONS[name].spec() | {"description": OPTIONS[name].description} for name in names}
+    return {name: {key: value for key, value in vars(OPTIONS[name]).items() if value is not None} for name in names}
 
 
 def _names(found: Iterable[str], prefix: str = "") -> str:
@@ -61,8 +61,8 @@ def files(root: Path) -> dict[str, str]:
         f"<!-- {NOTICE} -->\n# Reference",
         "`ansible-doc vks.remediation.NAME` shows a module with its examples and return values.",
         "## Variables",
-        "The variable `vks_x` is the module option `x`. A list may be given as text, split on commas and white space. An empty "
-        "variable counts as not set. Relative paths start from the folder that `ansible-playbook` was started in.",
+        "The variable `vks_x` is the module option `x`. A list may be given as text, split on commas and white space. "
+        "[Input errors](slips.md) says which may not be empty. Relative paths start from the folder that `ansible-playbook` was started in.",
         _option_table(_declared(variables - _SHARED), "Variable", "vks_"),
         "### Shared by everything that talks to a Supervisor",
         _option_table(_declared(variables & _SHARED), "Variable", "vks_"),

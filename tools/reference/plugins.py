@@ -7,6 +7,7 @@ from typing import Any
 from ansible_collections.vks.remediation.plugins.module_utils._checks.registry import FIXES
 from ansible_collections.vks.remediation.plugins.module_utils._checks.upgrade.checks import UPGRADE
 from ansible_collections.vks.remediation.plugins.module_utils._model.option import Option
+from ansible_collections.vks.remediation.plugins.module_utils._model.parsing import words
 from ansible_collections.vks.remediation.plugins.module_utils._options import OPTIONS, groups_of, own_options_of
 
 from . import NOTICE
@@ -49,10 +50,16 @@ def _options_in(group: str) -> dict[str, Any]:
 
 def _documented(options: dict[str, Option]) -> dict[str, Any]:
     return {
-        name: {"description": option.description}
+        name: {"description": option.description + _default_in_words(option)}
         | {key: value for key, value in option.spec().items() if key != "no_log"}
         for name, option in options.items()
     }
+
+
+def _default_in_words(option: Option) -> str:
+    if option.default is None or "default" in option.spec():
+        return ""
+    return f" By default V({', '.join(words(option.default))}), or what the plan has."
 
 
 def _groups(module: str) -> list[str]:

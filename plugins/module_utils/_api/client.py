@@ -5,19 +5,21 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 from .._errors import ApiError, LoginError, Unreachable
 from .._model.objects import Json, dig
-from .._text import one_line, stamp, utc_now
+from .._text import lasting, one_line, stamp, utc_now
 from .credentials import Credentials, bearer, from_user
 from .deadline import Deadline
 from .target import Target
 from .transport import Headers, Transport, json_of
+from .turns import LoginRefused, Turns
 
 # Sent with POST, and change nothing.
 _QUESTIONS = ("/selfsubjectaccessreviews", "/selfsubjectreviews")
@@ -25,12 +27,33 @@ _LOG_IN_AGAIN = "Log in again, or set vks_username and vks_password."
 
 
 class Client(Transport):
-    def __init__(self, target: Target, connect_timeout: float, deadline: Deadline | None = None) -> None:
+    def __init__(
+        self, target: Target, connect_timeout: float, deadline: Deadline | None = None, turns: Turns | None = None
+    ) -> None:
         super().__init__(target, connect_timeout, deadline)
-        self._logs_in = "password" in target.user
-        self._use(Credentials() if self._logs_in else self._in_time(partial(from_user, target.user, self.server)))
+        self._logs_in, self._turns = "password" in target.user, turns
+        self._can_renew = not {"password", "exec", "tokenFile"}.isdisjoint(target.user)
+        self._renewing = threading.Lock()
         if self._logs_in:
+            self._use(Credentials())
+        self._authenticate()
+
+    def _authenticate(self) -> None:
+        if not self._logs_in:
+            self._use(self._in_time(partial(from_user, self.target.user, self.server)))
+            return
+        self._require_connection()
+        with self._turns.to_log_in(self.target.user) if self._turns else nullcontext():
             self.credentials = bearer(self.log_in()["session_id"])
+
+    def _renewed(self, refused: Credentials) -> bool:
+        """Several reads may meet the end of one login."""
+        with self._renewing:
+            if self.credentials is refused and self._can_renew:
+                # If the server refuses the new login too, or the password, no other will help.
+                self._can_renew = False
+                self._authenticate()
+            return self.credentials is not refused
 
     def request(
         self,
@@ -44,10 +67,11 @@ class Client(Transport):
         changes_nothing = method == "GET" or "dryRun" in (query or {}) or path.endswith(_QUESTIONS)
         url = f"{path}?{urlencode(query)}" if query else path
         extra = [*(headers or {}).items(), *self.target.impersonation]
+        used = self.credentials
         response = self._send(method, url, body, [*self._authorization(), *extra], changes_nothing)
-        if response.status == 401 and "exec" in self.target.user:
-            self._use(self._in_time(partial(from_user, self.target.user, self.server)))
+        if response.status == 401 and self._renewed(used):
             response = self._send(method, url, body, [*self._authorization(), *extra], changes_nothing)
+            self._can_renew = response.status != 401
         if response.status == 401:
             expires = self.credentials.expires
             cause = f"expired at {stamp(expires)}" if expires and expires < utc_now() else "has expired or is wrong"
@@ -64,10 +88,12 @@ class Client(Transport):
         return answer
 
     def require_login_for(self, seconds: int) -> None:
-        """A fix should not lose its login halfway."""
+        """A fix or an upgrade should not lose its login halfway."""
         expires = self.credentials.expires
-        if expires and "exec" not in self.target.user and (expires - utc_now()).total_seconds() < seconds:
-            raise LoginError(f"The login expires at {stamp(expires)}, too soon to start a fix. {_LOG_IN_AGAIN}")
+        if expires and not self._can_renew and (expires - utc_now()).total_seconds() < seconds:
+            raise LoginError(
+                f"The login expires at {stamp(expires)}, and this may take {lasting(seconds)}. {_LOG_IN_AGAIN}"
+            )
 
     def identity(self) -> str | None:
         """Who the server takes us for. One before Kubernetes 1.27 does not say."""
@@ -75,6 +101,12 @@ class Client(Transport):
             with suppress(ApiError, Unreachable):
                 review = self.request("POST", f"/apis/authentication.k8s.io/{version}/selfsubjectreviews", body={})
                 return one_line(dig(review, "status", "userInfo", "username") or "") or None
+        return None
+
+    def uid(self) -> str | None:
+        """The same under every address of this server."""
+        with suppress(ApiError, Unreachable):
+            return str(self.request("GET", "/api/v1/namespaces/kube-system")["metadata"]["uid"])
         return None
 
     def own_namespaces(self) -> list[str]:
@@ -102,17 +134,22 @@ class Client(Transport):
         # Sent once, whatever comes back: single sign-on locks an account after a few refusals.
         response = self._send("POST", "/wcp/login", guest, self._basic_auth(), None)
         reply: Json = json_of(response)
-        if response.status != 200 or not dig(reply, "session_id"):
-            raise LoginError(
-                f"{self.server}/wcp/login refused the login of {self.target.user['username']} (HTTP {response.status}). "
-                "It was not tried again. "
-                + (
-                    "That user needs a role on the namespace."
-                    if guest
-                    else "Check the user name, the password, and that the address uses port 443."
-                )
+        if response.status == 200 and dig(reply, "session_id"):
+            return reply
+        if response.status == 429 or response.status >= 500:
+            raise Unreachable(
+                f"{self.server}/wcp/login is not in service (HTTP {response.status}). The password was not judged."
             )
-        return reply
+        refusal = (
+            f"{self.server}/wcp/login refused the login of {self.target.user['username']} (HTTP {response.status})."
+        )
+        if guest:
+            raise LoginError(f"{refusal} It was not tried again. That user needs a role on the namespace.")
+        if response.status in (401, 403):
+            raise LoginRefused(
+                f"{refusal} It was not tried again, on any Supervisor. Check the user name and the password."
+            )
+        raise LoginError(f"{refusal} It was not tried again. Check that the address is a Supervisor's, on port 443.")
 
     def _authorization(self) -> Headers:
         return [("Authorization", f"Bearer {self.credentials.token}")] if self.credentials.token else []

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -13,6 +14,9 @@ from .._errors import ApiError, Unknown, Unreachable
 from .._model.kinds import Kind
 from .._model.objects import Json
 from .client import Client
+
+# Seconds. One scan need not repeat a failure for each kind, and a wait must get past it.
+FAILURE_LASTS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Discovery:
             self._answers["/apis"] = _expect(client.request("GET", "/apis"), "groups")
         except ApiError as error:
             self._answers["/apis"] = Unknown(f"API discovery failed at /apis: {error}")
+        self._asked = {"/apis": time.monotonic()}
 
     def endpoint(self, kind: Kind) -> Endpoint | None:
         if kind.is_built_in:
@@ -63,11 +68,13 @@ class Discovery:
 
     def _read(self, path: str, key: str) -> list[Json]:
         with self._locks[path]:
-            if path not in self._answers:
+            has_failed = isinstance(self._answers.get(path), Unknown)
+            if path not in self._answers or (has_failed and time.monotonic() - self._asked[path] > FAILURE_LASTS):
                 try:
                     self._answers[path] = _expect(self._client.request("GET", path), key)
                 except (ApiError, Unreachable) as error:
                     self._answers[path] = Unknown(f"API discovery failed at {path}: {error}")
+                self._asked[path] = time.monotonic()
         answer = self._answers[path]
         if isinstance(answer, Unknown):
             raise answer

@@ -7,6 +7,8 @@ from __future__ import annotations
 import base64
 import binascii
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from .._errors import Refusal
 from .._model.fields import endpoint_host
@@ -14,7 +16,7 @@ from .._model.objects import Json, Obj, dig
 from .._model.settings import Settings
 from .._text import decode
 from .client import Client
-from .kubeconfig import Kubeconfig, server_url
+from .kubeconfig import Context, Kubeconfig, server_url
 from .target import Target, from_kubeconfig, proxy_for
 
 _SAFE_IN_A_SECRET = ("client-certificate-data", "client-key-data", "token")
@@ -26,14 +28,20 @@ class GuestAccess:
         if settings.guests == "login" and "password" not in supervisor.target.user:
             raise Refusal("vks_guests: login needs vks_username and vks_password.")
 
-    def way_in(self, cluster: Obj) -> Callable[[], Target] | None:
+    def ways_in(self, cluster: Obj) -> list[Callable[[], Target]]:
         """None for a guest that is not to be read, or that has no API yet."""
         if path := self._settings.guest_kubeconfigs.get(cluster.path):
-            return lambda: from_kubeconfig(Kubeconfig.load(path).context(None), self._options)
-        ways = {"login": self._by_login, "secret": self._by_secret}
-        if self._settings.guests in ways and endpoint_host(cluster):
-            return lambda: ways[self._settings.guests](cluster)
-        return None
+            return [lambda: from_kubeconfig(Kubeconfig.load(path).context(None), self._options)]
+        access, supervisor = self._settings.guest_access, self._supervisor.target
+        if access == "off" or not endpoint_host(cluster):
+            return []
+        if access != "auto":
+            return [partial(self._by_login if access == "login" else self._by_secret, cluster)]
+        contexts = [each for each in supervisor.contexts if _leads_to(each, cluster)]
+        return [
+            *([partial(self._by_login, cluster)] if "password" in supervisor.user else []),
+            *(partial(from_kubeconfig, context, self._options) for context in contexts[:1]),
+        ]
 
     def _by_login(self, cluster: Obj) -> Target:
         reply = self._supervisor.log_in(
@@ -66,6 +74,12 @@ def _endpoint(cluster: Obj) -> str:
     return server_url(
         f"{f'[{host}]' if ':' in host else host}:{cluster.at('spec', 'controlPlaneEndpoint', 'port') or 6443}"
     )
+
+
+def _leads_to(context: Context, cluster: Obj) -> bool:
+    with suppress(Refusal):
+        return context.server == _endpoint(cluster)
+    return False
 
 
 def _require_endpoint(cluster: Obj, server: str, origin: str) -> None:

@@ -54,6 +54,8 @@ class Target:
     fingerprint: str | None = None
     proxy: str | None = field(default=None, repr=False)
     namespaces: tuple[str, ...] = ()
+    # All those of its kubeconfig. Some may lead to its guests.
+    contexts: tuple[Context, ...] = field(default=(), repr=False)
     # Headers.
     impersonation: tuple[tuple[str, str], ...] = ()
 
@@ -67,6 +69,8 @@ def resolve(options: Json) -> Target:
     if any(name in own for name in _WHERE) and _ambient_server(ambient) not in (None, server):
         ambient = {name: value for name, value in ambient.items() if name in ("proxy", "no_proxy")}
 
+    if "ca_cert" in own | ambient:
+        ambient.pop("validate_certs", None)
     # Options come first. A kubeconfig that the options chose comes before the environment, any other after it.
     stored = _as_options(context) if context else {}
     layers = [own, stored, ambient] if "kubeconfig" in own or "context" in own else [own, ambient, stored]
@@ -89,6 +93,7 @@ def resolve(options: Json) -> Target:
         fingerprint=pinned,
         tls_server_name=own.get("tls_server_name") or stored.get("tls_server_name"),
         proxy=_proxy(server, own, stored, ambient),
+        contexts=tuple(config.contexts()),
         namespaces=tuple(sorted({str(other.namespace) for other in siblings if other.namespace})),
     )
 
@@ -125,7 +130,8 @@ def vcenter_target(options: Json) -> Target:
     if verify is None:
         # What was switched off for another vCenter stays on for this one.
         is_meant = urlsplit(server_url(os.environ.get("VMWARE_HOST") or server)).hostname == urlsplit(server).hostname
-        verify = (is_meant and os.environ.get("VMWARE_VALIDATE_CERTS")) or True
+        # AWX always sets that variable, to False by default, so it must not overrule an authority.
+        verify = (is_meant and not options.get("vcenter_ca_cert") and os.environ.get("VMWARE_VALIDATE_CERTS")) or True
     proxy_host, proxy_port = os.environ.get("VMWARE_PROXY_HOST"), os.environ.get("VMWARE_PROXY_PORT")
     proxy = options.get("vcenter_proxy") or (proxy_host and ":".join(filter(None, [proxy_host, proxy_port])))
     return Target(

@@ -7,6 +7,7 @@ from __future__ import annotations
 import base64
 import json
 import re
+import socket
 import ssl
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +27,8 @@ T = TypeVar("T")
 Headers = list[tuple[str, str]]
 RETRIES = 4
 BACKOFF_SECONDS = 0.25
-LONGEST_RETRY_AFTER = 5
+# The most that an API server asks for.
+LONGEST_RETRY_AFTER = 32
 READ_TIMEOUT = 60
 LONGEST_REQUEST = 300
 _USUAL_HEADERS = (
@@ -52,6 +54,15 @@ class Transport:
     def _basic_auth(self) -> Headers:
         pair = f"{self.target.user['username']}:{self.target.user['password']}"
         return [("Authorization", "Basic " + base64.b64encode(pair.encode()).decode())]
+
+    def _require_connection(self) -> None:
+        """Before a login waits its turn, so that a server that is down keeps no other waiting."""
+        url = urlsplit(self.target.proxy or self.server)
+        address = url.hostname, url.port or (443 if url.scheme == "https" else 80)
+        try:
+            self._in_time(lambda: socket.create_connection(address, self._connect_timeout).close())
+        except OSError as error:
+            raise self._explained(error) from None
 
     def _in_time(self, work: Callable[[], T]) -> T:
         """Socket time-outs alone never end an answer that trickles."""
@@ -113,12 +124,7 @@ class Transport:
             through = " through the proxy" if self.target.proxy else ""
             reason = "timed out" if "timed out" in text else re.split(r"[>)]: ", text)[-1]
             return Unreachable(f"No answer from {self.server}{through}: {reason}")
-        if "Key Identifier" in text:
-            advice = "Python 3.13 and later refuse a certificate without key identifiers: renew it, or use Python 3.12."
-        elif "match" in text:
-            advice = self.IF_NAME_DIFFERS
-        else:
-            advice = self.IF_NOT_SIGNED
+        advice = self.IF_NAME_DIFFERS if "match" in text else self.IF_NOT_SIGNED
         return LoginError(f"The TLS certificate of {self.server} is not trusted: {text}. {advice}")
 
     def _scrubbed(self, text: object) -> str:
@@ -155,6 +161,8 @@ class Transport:
             context = ssl.create_default_context(cafile=target.ca_file, cadata=target.ca_data)
         except (OSError, TypeError) as error:
             raise Refusal(f"Cannot load the CA certificate {target.ca_file or 'in the kubeconfig'}: {error}") from None
+        # Python 3.13 turned this on. It refuses authorities that kubectl takes, such as one without a key usage.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if target.fingerprint or not target.verify:
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE

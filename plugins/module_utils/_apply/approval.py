@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -17,6 +18,7 @@ from .._model.objects import Json
 from .._model.policy import POLICIES
 from .._model.settings import DECLARED
 from .._model.steps import write_key
+from .._model.vcenter import GROUP as VCENTER
 from .._text import listed, parse_time
 
 SCHEMA_VERSION = 1
@@ -37,11 +39,21 @@ def plan_of(report: Json) -> Json:
         "run_id": report["run_id"],
         "check_mode": report["check_mode"],
         "planned_at": report.get("planned_at"),
+        "has_input_errors": bool(report.get("widened") or report.get("refusals")),
         "plans": {
             supervisor["name"]: {
                 "server": supervisor["server"],
                 "inputs": {"ticket": report["ticket"]}
+                | {"pinned_waves": _waves_in_evidence(supervisor)}
                 | {name: value for name, value in supervisor["inputs"].items() if value is not None},
+                "only_with_consent": [
+                    each["id"] for each in supervisor["findings"] if each["outcome"] == "needs_consent"
+                ],
+                "in_vcenter": [
+                    finding["id"]
+                    for finding in supervisor["findings"]
+                    if any(str(step["object"]["apiVersion"]).startswith(f"{VCENTER}/") for step in finding["steps"])
+                ],
                 "writes": {
                     finding["id"]: [write_key(step) for step in finding["steps"] if step["verb"] != "wait"]
                     for finding in supervisor["findings"]
@@ -51,6 +63,16 @@ def plan_of(report: Json) -> Json:
             for supervisor in report["supervisors"]
             if supervisor["status"] != "skipped"
         },
+    }
+
+
+def _waves_in_evidence(supervisor: Json) -> dict[str, int]:
+    """Format 1 may have them only there."""
+    return {
+        f"{finding['namespace']}/{finding['cluster']}": int(found[1])
+        for finding in supervisor["findings"]
+        for line in finding["evidence"]
+        if (found := re.fullmatch(r"Its wave is number (\d+)\.", line))
     }
 
 
@@ -69,6 +91,12 @@ class Approval:
     made: datetime
     inputs: Json
     writes: dict[str, list[str]]
+    # The findings whose writes need no further consent, and those that have a write in vCenter.
+    due: list[str]
+    in_vcenter: list[str]
+    # Of the whole plan: by host, the servers on which writes are due; by server, each cluster's wave.
+    servers: dict[str, str]
+    waves: dict[str, dict[str, int]]
     # The file that it came from, if any.
     path: Path | None = None
 
@@ -83,13 +111,27 @@ class Approval:
                 raise Refusal(f"{origin} is not from a --check run.")
             if plan is not document and not _is_plan(document):
                 raise Refusal(f"{origin} is the report of a scan. Make a plan with remediate.yml --check.")
+            if plan.get("has_input_errors"):
+                raise Refusal(
+                    f"{origin} was made from input with errors, which its report names. Correct them, and plan again."
+                )
             entry = _entry_for(plan["plans"], name, server, origin)
             run_id = str(plan["run_id"])
             made = parse_time(plan.get("planned_at")) or datetime.strptime(run_id[:15], "%Y%m%d-%H%M%S").replace(
                 tzinfo=timezone.utc
             )
             inputs = {key: entry["inputs"].get(key) for key, option in DECLARED.items() if option.in_plan}
-            return cls(run_id, made, inputs, {key: list(keys) for key, keys in entry["writes"].items()}, path)
+            return cls(
+                run_id,
+                made,
+                inputs,
+                {key: list(keys) for key, keys in entry["writes"].items()},
+                _due(entry),
+                list(entry.get("in_vcenter", ())),
+                {host: each["server"] for host, each in plan["plans"].items() if _due(each)},
+                {each["server"]: dict(each["inputs"].get("pinned_waves") or {}) for each in plan["plans"].values()},
+                path,
+            )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise Refusal(f"{origin} is damaged, or is no report of this collection: {error!r}.") from None
 
@@ -101,6 +143,10 @@ class Approval:
         if not all(write.key in still_approved for write in diagnosis.writes):
             return f"The steps, or the objects' UIDs, differ from the approved plan {self.run_id}."
         return None
+
+
+def _due(entry: Json) -> list[str]:
+    return [key for key, writes in entry["writes"].items() if writes and key not in entry.get("only_with_consent", ())]
 
 
 def _entry_for(plans: Json, name: str, server: str | None, origin: str) -> Json:

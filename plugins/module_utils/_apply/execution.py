@@ -33,6 +33,8 @@ class Execution:
     # Writes that were sent without a clear answer, by key. One may still land after it has been looked for.
     _in_doubt: dict[str, Write] = field(default_factory=dict)
 
+    _may_land: set[str] = field(default_factory=set)
+
     @property
     def case(self) -> Case:
         return self.attempt.case
@@ -116,6 +118,8 @@ class Execution:
                 reply = Reply("done") if self.writer.took_effect(write) else reply
         if reply.result == "done":
             self.case.made.append(self._in_doubt.pop(write.key))
+        elif reply.may_land:
+            self._may_land.add(write.key)
         elif reply.result != "uncertain" and not was_in_doubt:
             del self._in_doubt[write.key]
         return reply
@@ -124,10 +128,13 @@ class Execution:
         while self._in_doubt:
             key, write = self._in_doubt.popitem()
             try:
-                if self.writer.took_effect(write):
-                    self.case.made.append(write)
+                has_landed = self.writer.took_effect(write)
+                is_uncertain = not has_landed and key in self._may_land
             except Exception:  # The fix may be ending for the same reason.
+                has_landed, is_uncertain = False, True
+            if has_landed or is_uncertain:
                 self.case.made.append(write)
+            if is_uncertain:
                 self.case.uncertain.add(key)
 
     def _wait(self, wait: Wait) -> None:

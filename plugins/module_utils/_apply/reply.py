@@ -20,7 +20,7 @@ class Reply:
     # The object as admission left it, and what admission warned of.
     answer: Json | None = None
     warnings: tuple[str, ...] = ()
-    # It has not been seen to take effect, and a restore should look all the same.
+    # It has not been seen to take effect, and no later read can show that it will not.
     may_land: bool = False
 
     @property

@@ -12,11 +12,13 @@ from .._polling import poll
 from .._vcenter.source import VCenterSource
 from .reply import Reply
 
-READ_BACK_SECONDS = 5
+READ_BACK_SECONDS = 30
+# By the 9.1 specification, an update that leaves these out resets them.
+_RESET_IF_OMITTED = ("content_libraries", "vsphere_pods_enabled", "supervisor_services_enabled")
 PRIVILEGE = "Namespaces.Manage on the Supervisor's clusters in vCenter"
 
 
-def send(source: VCenterSource, write: Write, backed_up: Obj) -> Reply:
+def send(source: VCenterSource, write: Write, backed_up: Obj, wait_timeout: int) -> Reply:
     target = write.target
     try:
         supervisors = [each for each in source.objects(vcenter.SUPERVISOR, None) if each.at("status", "is_ours")]
@@ -25,28 +27,32 @@ def send(source: VCenterSource, write: Write, backed_up: Obj) -> Reply:
         return Reply("rejected", str(unknown))
     if now is None or now.raw["spec"] != backed_up.raw["spec"] or not all(map(vcenter.is_running, supervisors)):
         return Reply("conflict", f"{target} has changed since it was judged.")
+    doubt = None
     try:
-        source.patch(target, _body(write))
+        source.patch(target, _body(write, now))
     except Unreachable as error:
-        return Reply("uncertain", str(error))
+        doubt = str(error)
     except LoginError as error:
         return Reply("rejected", str(error))
     except ApiError as error:
         if error.status == 403:
             return Reply("forbidden", f"vCenter answers {error}. This needs {PRIVILEGE}.")
-        result = "uncertain" if error.status >= 500 else "denied" if error.status == 400 else "rejected"
-        return Reply(result, f"vCenter answers {error}")  # type: ignore[arg-type]
+        if error.status < 500:
+            return Reply("denied" if error.status == 400 else "rejected", f"vCenter answers {error}")
+        doubt = f"vCenter answers {error}"
     try:
-        missing = poll(lambda: _missing(source, write), READ_BACK_SECONDS)
+        # vCenter can show a change some seconds late, whatever it answered.
+        missing = poll(lambda: _missing(source, write), min(wait_timeout, READ_BACK_SECONDS))
     except Unknown as unknown:
-        return Reply("uncertain", str(unknown))
-    return Reply("rejected", missing, may_land=True) if missing else Reply("done")
+        return Reply("uncertain", str(unknown), may_land=True)
+    return Reply("uncertain" if doubt else "rejected", doubt or missing, may_land=True) if missing else Reply("done")
 
 
-def _body(write: Write) -> Json:
+def _body(write: Write, now: Obj) -> Json:
     (change,) = write.changes
     if change.path == vcenter.DNS:
-        return {"worker_DNS": change.value}
+        kept = {key: value for key in _RESET_IF_OMITTED if (value := now.at("spec", key)) is not None}
+        return {"worker_DNS": change.value, **kept}
     return {"network_provider": "VSPHERE_NETWORK", "vsphere_network": {"address_ranges": change.value}}
 
 

@@ -18,6 +18,7 @@ from .._files import StorageError
 from .._model.diagnosis import Diagnosis
 from .._model.kinds import SECRET
 from .._model.objects import Json, Obj, slim
+from .._model.settings import Settings
 from .._model.steps import Write
 from .._model.vcenter import GROUP as VCENTER
 from .._sources.live import LiveSource
@@ -58,7 +59,7 @@ class Writer:
         journal: Journal,
         log: Callable[[str], None],
         dry_run: bool,
-        backup_namespace: str | None,
+        settings: Settings,
     ) -> None:
         self.dry_run = dry_run
         self.has_stored_backups = False
@@ -67,7 +68,7 @@ class Writer:
         self._client = source.client
         self._journal = journal
         self._log = log
-        self._backup_namespace = backup_namespace
+        self._backup_namespace, self._wait_timeout = settings.backup_namespace, settings.wait_timeout
 
     def missing_rights(self, writes: Collection[Write]) -> list[str]:
         needs: list[tuple[str, Endpoint, str, str]] = []
@@ -141,7 +142,7 @@ class Writer:
         elif dry_run or backup is None:
             reply = Reply("done", "Not sent: vCenter has no dry run.")
         else:
-            reply = vcenter_writes.send(self._source.vcenter, write, backup.obj)
+            reply = vcenter_writes.send(self._source.vcenter, write, backup.obj, self._wait_timeout)
             self._source.lacking_rights.update([vcenter_writes.PRIVILEGE] if reply.result == "forbidden" else [])
         self._journal.conclude(intent, "uncertain" if reply.may_land else reply.result, reply.detail)
         self._log(f"{label}: {reply.result}" + (f": {reply.detail}" if reply.detail else ""))

@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 from .._errors import Unknown, reading
 from .._model.diagnosis import Diagnosis, Draft, Obstacle
+from .._model.diagnosis import Outlook as Outlook
 from .._model.kinds import CLUSTER, Kind
 from .._model.objects import Json, Obj
 from .._model.settings import Settings
@@ -20,8 +20,6 @@ from .._model.steps import Change, Path, Step
 
 # A judge yields an Unknown, where it could raise one, to go on with what it can still see.
 Judge = Callable[[Snapshot, Settings], Iterable[Draft | Unknown]]
-# What a finding means for an upgrade that has not started. Only a risk can be taken, by ignoring its finding.
-Outlook = Literal["stalls", "risk", "unchecked", None]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .._commands import extra_variable
 from .._errors import OfOneCluster, Unknown, reading
 from .._model import ignoring
 from .._model.case import Case
@@ -16,7 +17,7 @@ from .._model.diagnosis import Diagnosis, Draft
 from .._model.kinds import CLUSTER
 from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import extra_variable, listed
+from .._text import listed
 from .base import Check, Underway
 
 State = Literal["found", "clear", "not_applicable", "unknown"]
@@ -70,14 +71,14 @@ def judge_again(check: Check, snapshot: Snapshot, settings: Settings, underway: 
     return _decide(diagnoses[0], snapshot, settings, incomplete=False) if diagnoses else None
 
 
-def is_ignored(diagnosis: Diagnosis, snapshot: Snapshot, entries: Iterable[str]) -> bool:
+def is_ignored(diagnosis: Diagnosis, snapshot: Snapshot, entries: Iterable[str], supervisor: str) -> bool:
     def is_taken(place: str) -> bool:
         namespace, _slash, name = place.partition("/")
         with suppress(Unknown):
             return bool(snapshot.find(CLUSTER, namespace, name) if name else snapshot.within(CLUSTER, namespace))
         return False
 
-    return any(ignoring.names(entry, diagnosis, is_taken) for entry in entries)
+    return any(ignoring.names(entry, diagnosis, supervisor, is_taken) for entry in entries)
 
 
 def _collect(judge: Callable[[], Iterable[Draft | Unknown]]) -> tuple[list[Diagnosis], list[Unknown]]:
@@ -112,7 +113,7 @@ def _decide(diagnosis: Diagnosis, snapshot: Snapshot, settings: Settings, incomp
             f"Provisional: nothing records that the saved files hold all {listed(unproven)}. "
             "Confirm this against the Supervisor before you act."
         )
-    if is_ignored(diagnosis, snapshot, settings.ignore):
+    if is_ignored(diagnosis, snapshot, settings.ignore, settings.supervisor):
         case.leave_to_a_person()
         case.outcome = "ignored"
     elif case.withdrawn or not diagnosis.steps:

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import timedelta
 
+from .._commands import kubectl
 from .._errors import Unknown
 from .._model import kinds
 from .._model.diagnosis import Draft, about
@@ -14,7 +15,7 @@ from .._model.fields import POOL_NAME_LABEL, TOPOLOGY_OWNED, node_name, template
 from .._model.objects import OUR_PREFIX, Obj
 from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import kubectl, listed, parse_time, stamp
+from .._text import listed, parse_time, stamp
 from . import progress
 from .base import Check, for_each_cluster
 from .chain.links import BEFORE_A_MACHINE

@@ -6,13 +6,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._commands import kubectl
 from .._model import kinds
 from .._model.diagnosis import Draft, about
 from .._model.fields import CONTROL_PLANE_LABEL, vm_belongs_to, vm_networks
 from .._model.objects import Obj
 from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import count, kubectl, listed
+from .._text import count, listed
 from .base import Check, for_each_cluster
 from .replacement import ask_for_remediation
 

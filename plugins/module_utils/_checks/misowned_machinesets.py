@@ -7,13 +7,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from .._commands import kubectl
 from .._model import kinds
 from .._model.diagnosis import Draft, about
 from .._model.fields import machine_shape
 from .._model.objects import Obj
 from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import kubectl
 from .base import Check, for_each_cluster
 
 ID = "misowned_machinesets"

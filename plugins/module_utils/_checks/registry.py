@@ -15,6 +15,7 @@ from . import (
     misowned_machinesets,
     supervisor_controllers,
     system_checks,
+    upgrade_held,
     vmop_nameservers,
 )
 from .base import Check
@@ -56,7 +57,7 @@ def all_checks(site_rules: Iterable[Rule] = ()) -> dict[str, Check]:
             misowned_machinesets.CHECK,
             system_checks.CHECK,
             guests.CHECK,
-            *(with_places(chain.joined_to(rule)) for rule in builtin),
+            *(with_places(chain.joined_to(rule)) for rule in (builtin[0], upgrade_held.CHECK, *builtin[1:])),
             chain.STALLED_CHECK,
             chain.UNEXPLAINED_CHECK,
             known_errors.CHECK,

@@ -4,12 +4,12 @@
 
 from __future__ import annotations
 
+from .._commands import kubectl
 from .._model import kinds
 from .._model.fields import has_healthy_node, node_name
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._model.steps import Wait, Write
-from .._text import kubectl
 from .nodes import nodes_of
 
 NEVER_AGAIN = {kinds.MACHINE: "A Machine is never created again: its pool has replaced it."}

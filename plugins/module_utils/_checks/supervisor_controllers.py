@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from .._commands import kubectl
 from .._errors import Unknown
 from .._model import kinds
 from .._model.diagnosis import Draft
 from .._model.objects import Obj
 from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import kubectl, listed, one_line
+from .._text import listed, one_line
 from . import vm_operator
 from .base import Check, Saving
 from .chain.clues import failing

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from .._commands import kubectl
 from .._errors import Refusal
 from .._model import kinds
 from .._model.diagnosis import Obstacle
@@ -11,7 +12,7 @@ from .._model.objects import OUR_PREFIX, Obj
 from .._model.parsing import nameserver_address
 from .._model.snapshot import Snapshot
 from .._model.steps import Change, Step, Wait, Write, annotation
-from .._text import kubectl, stamp
+from .._text import stamp
 
 NAMESPACE = "vmware-system-vmop"
 CONFIG_NAME = "vmoperator-network-config"

@@ -81,6 +81,7 @@ class Case:
             capacity=latest.capacity,
             provisional=self.provisional,
             link=latest.link,
+            offers=dict(latest.offers) if self.outcome in ("manual", "needs_consent") else {},
             nodes_lost=(first if self.made else latest).nodes_lost if steps else 0,
             since=stamp(latest.since) if latest.since else None,
         )

@@ -4,12 +4,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from .._errors import Refusal
+from .._masking import masked
 from .._text import digest
 from .kinds import Kind
 from .objects import Obj
@@ -17,6 +18,10 @@ from .steps import Step, Write
 
 Severity = Literal["blocker", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("blocker", "warning", "info")
+
+
+# What a finding means for an upgrade that has not started. Only a risk can be taken, by ignoring its finding.
+Outlook = Literal["stalls", "risk", "unchecked", "note", None]
 
 
 class Obstacle(NamedTuple):
@@ -82,6 +87,10 @@ class Diagnosis:
     since: datetime | None
     # The links at which it would hold a rollout up.
     explains: frozenset[str]
+    # The variables that choose a remedy which is gentler than its steps, or which it only offers.
+    offers: Mapping[str, str]
+    # Where that does not depend on the target.
+    outlook: Outlook
 
     @property
     def id(self) -> str:
@@ -133,6 +142,8 @@ class Draft:
     link: str | None = None
     since: datetime | None = None
     explains: frozenset[str] = frozenset()
+    offers: dict[str, str] = field(default_factory=dict)
+    outlook: Outlook = None
 
     @property
     def id(self) -> str:
@@ -157,6 +168,7 @@ class Draft:
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in vars(self).items()
         }
+        values["summary"], values["evidence"] = masked(self.summary), tuple(map(masked, self.evidence))
         values["at_stake"] = tuple(map(digest, self.at_stake))
         return Diagnosis(**values)
 

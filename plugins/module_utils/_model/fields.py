@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from .kinds import SUBNET, SUBNET_PORT, SUBNET_SET, VIRTUAL_INTERFACE, VIRTUAL_NETWORK, VM, Kind, group_of, kind_for
-from .objects import Json, Obj
+from .objects import Json, Obj, dig
 from .snapshot import Snapshot
 
 CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane"
@@ -188,3 +188,9 @@ def _same_release(first: str, second: str) -> bool:
 def version_numbers(version: Any) -> tuple[int, ...]:
     match = re.match(r"v?(\d+)\.(\d+)\.(\d+)", str(version))
     return tuple(map(int, match.groups())) if match else ()
+
+
+def drain_timeout(spec: Json | None) -> str | None:
+    """Of a Machine's spec, or of a pool or the control plane in a topology. Zero means none."""
+    seconds, text = dig(spec, "deletion", "nodeDrainTimeoutSeconds"), dig(spec, "nodeDrainTimeout")
+    return f"{seconds}s" if seconds else str(text) if re.search("[1-9]", str(text or "")) else None

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from .diagnosis import Capacity, Severity, Undo
@@ -63,6 +63,7 @@ class Finding:
     link: str | None = None
     since: str | None = None
     nodes_lost: int = 0
+    offers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: Json) -> Finding:

@@ -75,6 +75,8 @@ MACHINE = _known(
             "certificatesExpiryDate",
             "providerID",
             "failureMessage",
+            "nodeDrainTimeout",
+            "deletion",
             *_CONDITIONS,
         ),
     )
@@ -167,6 +169,8 @@ SUBNET_PORT = _known(Kind(_VPC, "SubnetPort", keep=("subnet", "subnetSet", "netw
 VPC_INFO = _known(Kind(_VPC, "NetworkInfo"))
 
 NAMESPACE = _known(Kind("", "Namespace", namespaced=False, metadata_only=True))
+# The Supervisor's own. It is no part of the catalog, since only readiness asks for it.
+NODE = Kind("", "Node", namespaced=False, keep=("nodeInfo",))
 RESOURCE_QUOTA = _known(Kind("", "ResourceQuota"))
 EVENT = _known(Kind("", "Event", field_selector="type=Warning", saved_on_demand=True))
 DEPLOYMENT = _known(Kind("apps", "Deployment", saved_on_demand=True))

@@ -26,10 +26,8 @@ class Option:
     is_variable: bool = True
     # A plan carries it along.
     in_plan: bool = False
-    # What a run does instead when the variable is given and empty, where that is more than was meant.
-    if_empty: str | None = None
-    # Options that, where they are given, leave no such doubt.
-    made_up_for_by: tuple[str, ...] = ()
+    # What a run would do without it. Where this is set, an empty value is an input error.
+    if_unset: str | None = None
     # From the option's name and its value as typed to the checked value.
     parse: Callable[[str, Any], Any] = lambda _name, value: value
 
@@ -37,7 +35,8 @@ class Option:
         entries = {
             "type": self.type,
             "elements": self.elements if self.type == "list" else None,
-            "default": self.default,
+            # Beside a plan, a value that equals the default must still count as given.
+            "default": None if self.in_plan else self.default,
             "no_log": self.no_log,
             "aliases": list(self.aliases) or None,
         }

@@ -6,17 +6,20 @@ from __future__ import annotations
 
 import ipaddress
 import re
-from datetime import datetime, timedelta
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 from .._documents import parse_document
 from .._errors import Refusal
-from .._text import stamp
+from .._text import listed, stamp
 from .spans import Span
 
 Network: TypeAlias = "ipaddress.IPv4Network | ipaddress.IPv6Network"
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
+_SUPERVISOR = r"([^/]+/)?"
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _TRUE = ("true", "t", "yes", "y", "on", "1", "1.0", "enable", "enabled")
 _FALSE = ("false", "f", "no", "n", "off", "0", "0.0", "disable", "disabled")
 
@@ -29,6 +32,45 @@ def words(value: Any) -> tuple[str, ...]:
         text = text[1:-1]
     found = (word.strip("'\"") for word in re.split(r"[\s,]+", text))
     return tuple(word for word in found if word not in ("", "-"))
+
+
+def is_empty(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return not value
+    if isinstance(value, (list, tuple)):
+        return all(map(is_empty, value))
+    return value is None or (isinstance(value, str) and not re.search(r"[^\s,'\"\[\]{}-]", value))
+
+
+def ignore_entries(option: str, value: Any) -> tuple[str, ...]:
+    """The ids of those that have not lapsed."""
+    ids: list[str] = []
+    for entry in value if isinstance(value, (list, tuple)) else [value]:
+        if not isinstance(entry, Mapping):
+            ids += words(entry)
+        elif is_empty(entry.get("id")) or not {"id", "until", "reason"}.issuperset(entry):
+            raise Refusal(f"vks_{option}: an entry has {listed(entry)}. It takes an id, and may have until and reason.")
+        elif "until" not in entry or day(f"{option}: until", entry["until"]) >= date.today():
+            ids += words(entry["id"])
+    return tuple(ids)
+
+
+def day(option: str, value: Any) -> date:
+    try:
+        return datetime.fromisoformat(str(value).strip().replace("Z", "+00:00")).date()
+    except ValueError:
+        raise Refusal(f"vks_{option} is {str(value)!r}, which is no date. Write it like {date.today()}.") from None
+
+
+def duration(option: str, value: Any) -> int | None:
+    """In seconds."""
+    if value is None:
+        return None
+    unit = r"s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:r|our)?s?|d(?:ays?)?|w(?:eeks?)?"
+    text = "".join(str(value).lower().split())
+    if not re.fullmatch(rf"\d+|(\d+(\.\d+)?({unit}))+", text):
+        raise Refusal(f"vks_{option} is {str(value)!r}, which is no length of time. Write it like 90m, 36h or 14d.")
+    return round(sum(float(number) * _SECONDS_IN[name[:1]] for number, name in re.findall(r"([\d.]+)([a-z]*)", text)))
 
 
 def word_list(_option: str, value: Any) -> tuple[str, ...]:
@@ -88,6 +130,10 @@ def _names(option: str, value: Any, pattern: str, expected: str) -> tuple[str, .
     return names
 
 
+def is_name(text: str) -> bool:
+    return bool(re.fullmatch(_NAME, text))
+
+
 def says_all(value: Any) -> bool:
     return words(value) == ("*",)
 
@@ -97,11 +143,24 @@ def namespaces(option: str, value: Any) -> tuple[str, ...]:
 
 
 def cluster_names(option: str, value: Any) -> tuple[str, ...]:
-    return () if says_all(value) else _names(option, value, f"({_NAME}/)?{_NAME}", "name or namespace/name")
+    return (
+        () if says_all(value) else _names(option, value, f"({_SUPERVISOR}{_NAME}/)?{_NAME}", "name or namespace/name")
+    )
 
 
 def cluster_paths(option: str, value: Any) -> tuple[str, ...]:
-    return _names(option, value, f"{_NAME}/{_NAME}", "namespace/cluster")
+    return _names(option, value, f"{_SUPERVISOR}{_NAME}/{_NAME}", "namespace/cluster")
+
+
+def on_supervisor(clusters: Any, supervisor: str) -> Any:
+    """Takes this Supervisor's name off supervisor/namespace/cluster. Those of other Supervisors stay, and fit nothing."""
+
+    def local(name: str) -> str:
+        return name.removeprefix(f"{supervisor}/") if name.count("/") == 2 else name
+
+    if isinstance(clusters, Mapping):
+        return {local(name): value for name, value in clusters.items()}
+    return tuple(dict.fromkeys(map(local, clusters)))
 
 
 def _by_cluster(option: str, value: Any, shape: str) -> dict[str, Any]:
@@ -131,9 +190,9 @@ def path_by_cluster(option: str, value: Any) -> dict[str, str]:
 def guest_access(option: str, value: Any) -> str:
     """YAML reads a bare off as false."""
     text = str(value).strip().lower()
-    if text not in ("login", "secret", "none", *_FALSE):
-        raise Refusal(f"vks_{option} is {text!r}; it must be off, login or secret.")
-    return text if text in ("login", "secret") else "off"
+    if text not in ("auto", "login", "secret", "none", *_FALSE):
+        raise Refusal(f"vks_{option} is {text!r}; it must be auto, login, secret or off.")
+    return text if text in ("auto", "login", "secret") else "off"
 
 
 def ranges_by_cluster(option: str, value: Any) -> dict[str, dict[str, Network]]:

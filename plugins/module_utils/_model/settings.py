@@ -13,6 +13,8 @@ from . import parsing
 from .objects import Json
 from .option import Option
 
+_BY_CLUSTER = ("clusters", "retire", "no_surge", "make_room", "widen_cidrs", "guest_kubeconfigs")
+
 
 def _declare(group: str, type_: str, description: str, **details: Any) -> Any:
     option = Option(group, type_, description, **details)
@@ -27,26 +29,27 @@ class Settings:
         "Report and fix only in these namespaces. Gates still read all the evidence that they need. A lone C(*) says all.",
         parse=parsing.namespaces,
         in_plan=True,
-        if_empty="covers every namespace",
+        if_unset="covers every namespace",
     )
     clusters: tuple[str, ...] = _declare(
         "scope",
         "list",
-        "Report and fix only these clusters, each as C(namespace/name), or as C(name) for every namespace's. A lone C(*) says all.",
+        "Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name) that fits only one. A lone C(*) says all.",
         parse=parsing.cluster_names,
         in_plan=True,
-        if_empty="covers every cluster",
+        if_unset="covers every cluster",
     )
     checks: tuple[str, ...] = _declare(
-        "judge", "list", "Run only these checks.", parse=parsing.word_list, in_plan=True, if_empty="runs every check"
+        "judge", "list", "Run only these checks.", parse=parsing.word_list, in_plan=True, if_unset="runs every check"
     )
     ignore: tuple[str, ...] = _declare(
         "judge",
         "list",
-        "Findings to leave alone, each as an id, the start of one, a check's id, C(check/namespace/cluster), or a glob.",
-        parse=parsing.word_list,
+        "Findings to leave alone, each as an id, the start of one, a check's id, C(check/namespace/cluster) or a glob, or as C({id, until, reason}).",
+        elements="raw",
+        parse=parsing.ignore_entries,
         in_plan=True,
-        if_empty="leaves no finding alone",
+        if_unset="leaves no finding alone",
     )
     accept: tuple[str, ...] = _declare(
         "judge",
@@ -58,9 +61,16 @@ class Settings:
     strict: bool = _declare(
         "judge",
         "bool",
-        "Stop a real run, where it would only warn, at an empty scope, plan or context, and at a cluster's name that fits several namespaces.",
+        "An input error also fails a run that only reads. A real run is always stopped by one.",
         default=False,
-        if_empty="only warns of what widens it",
+    )
+    plan_max_age: int | None = _declare(
+        "judge",
+        "raw",
+        "The age at which a plan is refused, such as V(36h) or V(30d). A bare number is seconds. By default V(14d).",
+        parse=parsing.duration,
+        in_plan=True,
+        if_unset="takes a plan of up to 14 days",
     )
     max_deletions: int = _declare(
         "judge",
@@ -69,7 +79,7 @@ class Settings:
         default=50,
         parse=parsing.amount,
         in_plan=True,
-        if_empty="has the default limit on deletions",
+        if_unset="has the default limit on deletions",
     )
     backup_namespace: str | None = _declare(
         "judge", "str", "A namespace on the Supervisor in which each backup is also kept, as a Secret.", in_plan=True
@@ -94,8 +104,9 @@ class Settings:
     guests: str = _declare(
         "guests",
         "raw",
-        "How to get into the guest clusters, which are only read: V(off), V(login) as O(username), or V(secret) with each one's kubeconfig Secret.",
-        default="off",
+        "How to get into the guest clusters: V(login) as O(username), V(secret) with each one's kubeconfig Secret, or V(off). "
+        "V(auto) reads them where there is a target version, by that login or by the kubeconfig's contexts for them.",
+        default="auto",
         parse=parsing.guest_access,
         in_plan=True,
     )
@@ -188,6 +199,14 @@ class Settings:
         in_plan=True,
         is_variable=False,
     )
+    pinned_waves: Mapping[str, int] = _declare(
+        "waves",
+        "raw",
+        "Each cluster's wave, as C({namespace/cluster: number}). A plan passes it.",
+        parse=lambda _name, value: dict(value or {}),
+        in_plan=True,
+        is_variable=False,
+    )
     waves: tuple[str, ...] = _declare(
         "waves",
         "raw",
@@ -195,7 +214,7 @@ class Settings:
         default=["1", "25%"],
         parse=parsing.wave_sizes,
         in_plan=True,
-        if_empty="has the default waves",
+        if_unset="has the default waves",
     )
     start_until: str | None = _declare(
         "waves",
@@ -203,22 +222,35 @@ class Settings:
         "The date and time after which no cluster's upgrade is started. Without a zone, it is the controller's.",
         parse=parsing.moment,
         in_plan=True,
-        if_empty="starts upgrades at any hour",
+        if_unset="starts upgrades at any hour",
     )
     # A lone * was given as the scope, which is not the same as giving none.
     covers_all: bool = False
+    # The name of this Supervisor in the inventory.
+    supervisor: str = ""
+    # The entries of vks_ignore that take a risk. One that is added beside a plan only leaves things alone.
+    risks_taken: tuple[str, ...] = ()
 
     @classmethod
     def from_options(cls, options: Json, planned: Json | None = None) -> Settings:
-        """planned: what a plan was made with. It stands in for the options that are left as they are by default."""
-        values, covers_all = {}, False
+        """planned: what a plan was made with. It stands in for the options that are not given."""
+        values, covers_all, supervisor = {}, False, str(options.get("name") or "")
         for name, option in DECLARED.items():
             layers = (options.get(name), (planned or {}).get(name))
-            given = (value for value in layers if value not in (None, "", [], {}, option.default))
-            value = next(given, option.default)
+            value = next((value for value in layers if not parsing.is_empty(value)), option.default)
             values[name] = option.parse(name, value)
             covers_all |= option.group == "scope" and parsing.says_all(value)
-        return cls(**values, covers_all=covers_all)
+        for name in _BY_CLUSTER:
+            values[name] = parsing.on_supervisor(values[name], supervisor)
+        risks_taken = values["ignore"] if planned is None else tuple(planned.get("ignore") or ())
+        # These two add to the plan's.
+        for name in ("ignore", "accept"):
+            values[name] = tuple(dict.fromkeys([*((planned or {}).get(name) or ()), *values[name]]))
+        return cls(**values, covers_all=covers_all, supervisor=supervisor, risks_taken=risks_taken)
+
+    @property
+    def guest_access(self) -> str:
+        return "off" if self.guests == "auto" and not self.target_version else self.guests
 
     @property
     def narrowed(self) -> bool:

@@ -37,6 +37,9 @@ class Source(Protocol):
 
     def now(self) -> datetime: ...
 
+    def undated_until(self) -> datetime | None:
+        """Of saved objects that have no date: the latest time in them."""
+
     def version(self, kind: Kind) -> str | None:
         """None where the kind is not served."""
 

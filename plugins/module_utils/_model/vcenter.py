@@ -14,6 +14,7 @@ SUPERVISOR = Kind(GROUP, "VCenterSupervisor", namespaced=False)
 NETWORK = Kind(GROUP, "VCenterNetwork", namespaced=False)
 NAMESPACE = Kind(GROUP, "VCenterNamespace", namespaced=False)
 RANGES = Kind(GROUP, "VCenterRanges", namespaced=False)
+SOFTWARE = Kind(GROUP, "VCenterSoftware", namespaced=False)
 
 DNS = ("spec", "worker_dns")
 SWITCH = ("spec", "vsphere_network")

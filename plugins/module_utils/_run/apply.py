@@ -71,7 +71,7 @@ def writer_for(session: Session, source: LiveSource) -> Writer:
     run, settings = session.run, session.settings
     header = {"run_id": run.run_id, "server": session.target.server, "ticket": settings.ticket}
     journal = Journal(run.folder_of(session.record.name), header, sync=not session.dry_run)
-    return Writer(source, journal, session.log, session.dry_run, settings.backup_namespace)
+    return Writer(source, journal, session.log, session.dry_run, settings)
 
 
 def planned_deletions(session: Session, cases: list[Case]) -> int:

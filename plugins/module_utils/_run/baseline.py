@@ -4,21 +4,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .._documents import check_version, read_document
 from .._errors import Refusal
 from .._model.objects import Json
+from .coverage import narrowings
 
 SCHEMA_VERSION = 1
 LATEST = "latest"
-# Runs without a baseline carry nothing along, so this many are looked through.
-MOST_RUNS = 50
 _REMEMBERED = ("namespace", "cluster", "severity")
 # These names do not say which Supervisor a run was about.
 _NO_NAMES = ("localhost", "supervisor")
@@ -76,7 +74,8 @@ class Baseline:
 def _open(entry: Json) -> Iterator[tuple[str, Json]]:
     yield from entry["not_rechecked"].items()
     for finding in entry["findings"]:
-        if finding["outcome"] != "fixed":
+        # One that is ignored has raised no alarm.
+        if finding["outcome"] not in ("fixed", "ignored"):
             yield finding["id"], {key: finding[key] for key in ("first_seen", *_REMEMBERED)}
 
 
@@ -102,7 +101,8 @@ def _was_checked(entry: Json, key: str, known: Json) -> bool:
     if namespace is None:
         return True  # A fault of the whole Supervisor is reported whatever the scope.
     path = f"{namespace}/{known['cluster']}"
-    if check == "guests" and inputs.get("guests") == "off" and path not in inputs["guest_kubeconfigs"]:
+    is_off = inputs.get("guests") == "off" or (inputs.get("guests") == "auto" and not inputs.get("target_version"))
+    if check == "guests" and is_off and path not in inputs["guest_kubeconfigs"]:
         return False
     scopes = (
         (entry.get("limited_to"), {namespace}),
@@ -112,10 +112,10 @@ def _was_checked(entry: Json, key: str, known: Json) -> bool:
     return all(not scope or names.intersection(scope) for scope, names in scopes)
 
 
-def load(given: str, runs: Path, handed_on: Iterable[Any] = ()) -> Baseline:
-    """handed_on: what a job that had a disk of its own has left in a fact or an artifact."""
+def load(given: str, runs: Path, narrowed_by: Collection[str] = (), handed_on: Iterable[Any] = ()) -> Baseline:
+    """narrowed_by: this run's narrowings. handed_on: what a job that had a disk of its own has left in a fact or an artifact."""
     if given.strip().lower() == LATEST:
-        return _latest(runs, handed_on)
+        return _latest(runs, set(narrowed_by)) or _joined(handed_on)
     path = Path(given.strip()).expanduser()
     path = path / "report.json" if path.is_dir() else path
     baseline = _advanced(Baseline(), read_document(path, "baseline"), f"The baseline {path}")
@@ -131,17 +131,13 @@ def _advanced(baseline: Baseline, report: Any, origin: str) -> Baseline:
         raise Refusal(f"{origin} is damaged, or is no report of this collection: {error!r}.") from None
 
 
-def _latest(runs: Path, handed_on: Iterable[Any]) -> Baseline:
-    reports: list[Json] = []
-    for report in islice(_newest_first(runs), MOST_RUNS):
-        reports.insert(0, report)
-        if report.get("baseline"):
-            break
-    baseline = Baseline()
-    for report in reports:
-        with suppress(Refusal):
-            baseline = _advanced(baseline, report, "A report")
-    return baseline if baseline.run_id else _joined(handed_on)
+def _latest(runs: Path, narrowed_by: set[str]) -> Baseline | None:
+    """Only a run that would have raised this one's alarm can have made a finding known."""
+    for report in _newest_first(runs):
+        with suppress(Refusal, AttributeError, KeyError, TypeError):
+            if narrowings(report) <= narrowed_by:
+                return _advanced(Baseline(), report, "A report")
+    return None
 
 
 def _newest_first(runs: Path) -> Iterator[Json]:
@@ -150,7 +146,7 @@ def _newest_first(runs: Path) -> Iterator[Json]:
     for path in sorted(paths, key=lambda path: (path.parent.name[:15], path.stat().st_mtime_ns), reverse=True):
         with suppress(Refusal):
             report = read_document(path, "report")
-            if isinstance(report, dict) and report.get("purpose") != "restore":
+            if isinstance(report, dict):
                 yield report
 
 

@@ -42,8 +42,7 @@ def fix(session: Session, check_id: str) -> None:
             note_idle_ignore_entries(session, snapshot, verdict.cases)
         if session.run.policy.is_one_task and (misspelt := list(filter(None, session.record.names.values()))):
             raise Refusal(misspelt[0])
-        if not session.dry_run:
-            require_no_slip(session)
+        require_no_slip(session)
         apply(session, source, check, snapshot, verdict, settings, only_in)
         if not session.dry_run:
             look_again(session, source, [each for each in session.record.findings_of(check_id) if each.was_written])
@@ -73,8 +72,7 @@ def restore_run(session: Session) -> None:
         if session.options.get("scan_only"):
             session.record.note(check.id, verdict)
             return
-        if not session.dry_run:
-            require_no_slip(session)
+        require_no_slip(session)
         apply(session, source, check, snapshot, verdict, settings)
 
 

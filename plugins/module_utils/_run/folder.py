@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from urllib.parse import quote
 
 from .._documents import check_version, read_document
 from .._errors import Refusal
-from .._files import append_line, replace_json
+from .._files import StorageError, append_line, replace_json
 from .._model.policy import POLICIES, Policy
 from .._text import one_line, stamp, utc_now
 from .record import Record
@@ -42,10 +43,11 @@ class Run:
     under_awx: bool = False
     refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # These stop writes on every host, and only warn a run that reads.
+    # Input errors. They stop writes on every host.
     write_blockers: list[str] = field(default_factory=list)
-    # Warnings that were printed when the run started.
-    announced: list[str] = field(default_factory=list)
+    # What chose its hosts: the inventory's files, and any --limit or vks_hosts.
+    inventory: list[str] = field(default_factory=list)
+    limit: str | None = None
     reported: bool = False
 
     @classmethod
@@ -64,6 +66,7 @@ class Run:
 
     @classmethod
     def _from_json(cls, path: Path, /, purpose: str, twins: list[str], **facts: Any) -> Run:
+        facts.pop("announced", None)  # Format 1 may have it.
         return cls(path, policy=POLICIES[purpose], write_blockers=twins, **facts)
 
     def save(self) -> None:
@@ -82,7 +85,11 @@ class Run:
         return self.reported and self.policy.is_playbook
 
     def log(self, name: str, message: str) -> None:
-        append_line(self.path / "run.log", f"{stamp(utc_now(), 'milliseconds')} {one_line(name)} {one_line(message)}")
+        # The journal is what must be on disk before a write. A full disk must not hide a write that was made.
+        with suppress(StorageError):
+            append_line(
+                self.path / "run.log", f"{stamp(utc_now(), 'milliseconds')} {one_line(name)} {one_line(message)}"
+            )
 
     def folder_of(self, name: str) -> Path:
         return self.path / "supervisors" / (quote(name, safe="") if name.strip(".") else f"_{name}")
@@ -97,7 +104,11 @@ class Run:
         paths = dict.fromkeys([*own, *sorted(self.path.glob("supervisors/*/result.json"))])
         return [_read(Record.from_json, path, "result") for path in paths if path.exists()]
 
+    def records_with(self, fresh: Record) -> list[Record]:
+        return [fresh, *(record for record in self.records() if record.name != fresh.name)]
+
     def save_record(self, record: Record) -> None:
+        record.note_commands()
         replace_json(
             self.folder_of(record.name) / "result.json",
             {"schema_version": SCHEMA_VERSION, **record.to_json()},

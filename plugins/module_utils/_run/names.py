@@ -13,7 +13,6 @@ from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._text import did_you_mean, listed
 from .session import Session
-from .slips import note_widening
 
 
 def look_up_names(session: Session, snapshot: Snapshot) -> None:
@@ -21,7 +20,8 @@ def look_up_names(session: Session, snapshot: Snapshot) -> None:
     _look_up_networks(session, snapshot)
     named = [pair for check in session.known_checks.values() for pair in check.named(settings)]
     wanted = [*settings.clusters, *(cluster for cluster, _pool in named)]
-    if not (wanted or settings.namespaces):
+    short = [name for name in settings.clusters if "/" not in name]
+    if not (wanted or settings.namespaces or session.run.hosts[1:]):
         return
     try:
         clusters = snapshot.in_view(kinds.CLUSTER)
@@ -29,14 +29,13 @@ def look_up_names(session: Session, snapshot: Snapshot) -> None:
         names.update(dict.fromkeys([*wanted, *(f"{name}/" for name in settings.namespaces)]))
         return
     known = {spelling for cluster in clusters for spelling in (cluster.name, cluster.path)}
+    session.record.cluster_uids = [cluster.uid for cluster in clusters]
+    session.record.short_names = {name: [each.path for each in clusters if each.name == name] for name in short}
     where = " in vks_namespaces" if settings.namespaces else ""
     for name in wanted:
         names[name] = None if name in known else f"There is no cluster {name}{where}.{did_you_mean(name, known)}"
-        if len(fitting := [cluster.path for cluster in clusters if cluster.name == name]) > 1:
-            note_widening(
-                session,
-                f"vks_clusters: {name} fits {listed(fitting)}, and takes them all. To name one, give its namespace too.",
-            )
+        if name in known:
+            names[f"{settings.supervisor}/{name}"] = None
     by_path = {cluster.path: cluster for cluster in clusters}
     for path, pool in named:
         if pool and path in by_path:

@@ -9,17 +9,19 @@ from dataclasses import replace
 from .._errors import Refusal
 from .._sources.live import LiveSource
 from .._text import listed
+from .record import add_new
+from .review import input_errors
 from .session import Session
 
 SHORTEST_LOGIN_SECONDS = 300
 
 
-def connect_to_write(session: Session) -> LiveSource:
+def connect_to_write(session: Session, for_seconds: int = 0) -> LiveSource:
     if not session.dry_run:
         require_safe_setup(session)
     source = session.connect()
     if not session.dry_run:
-        source.client.require_login_for(SHORTEST_LOGIN_SECONDS)
+        source.client.require_login_for(max(for_seconds, SHORTEST_LOGIN_SECONDS))
     return source
 
 
@@ -37,7 +39,13 @@ def require_safe_setup(session: Session) -> None:
 
 
 def require_no_slip(session: Session) -> None:
-    if refusals := [*session.run.refusals, *session.run.write_blockers, *session.record.slips]:
+    """A task on its own is also its own review, and sees no other host of its batch."""
+    run, record = session.run, session.record
+    if run.policy.is_one_task:
+        add_new(record.slips, *input_errors([record], len(session.options.get("batch") or ()) < 2))
+    elif not run.policy.is_playbook:
+        add_new(record.slips, *input_errors(run.records_with(record), True))
+    if not session.dry_run and (refusals := [*run.refusals, *run.write_blockers, *record.slips]):
         raise Refusal(" ".join(dict.fromkeys(refusals)))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._checks.evaluation import Verdict
+from .._commands import our_commands_in
 from .._model.finding import Finding
 from .._model.objects import Json
 
@@ -45,9 +46,21 @@ class Record:
     names: dict[str, str | None] = field(default_factory=dict)
     # The same for the entries of vks_ignore, which may rightly match nothing.
     ignore_entries: dict[str, str | None] = field(default_factory=dict)
-    # Input that stops a real run, and input that makes it wider than it may have been meant to be.
+    # The same for those entries that look like a typing error.
+    mistyped_entries: dict[str, str | None] = field(default_factory=dict)
+    # For each cluster that vks_clusters names without its namespace: those that it fits here.
+    short_names: dict[str, list[str]] = field(default_factory=dict)
+    # UIDs that tell this Supervisor under any address: that of kube-system, and those of its Clusters.
+    uid: str | None = None
+    cluster_uids: list[str] = field(default_factory=list)
+    # Input errors.
     slips: list[str] = field(default_factory=list)
-    widened: list[str] = field(default_factory=list)
+    is_strict: bool = False
+    # The plan that this run is under, and the findings for which it has writes that need no further consent.
+    plan: Json | None = None
+    approved: list[str] = field(default_factory=list)
+    # The commands that we wrote into its findings. Any other text that looks like one came from a server.
+    commands: list[str] = field(default_factory=list)
     # The checks whose writes have been sent as dry runs.
     rehearsed: list[str] = field(default_factory=list)
     # Stays set if the task dies.
@@ -56,6 +69,7 @@ class Record:
     @classmethod
     def from_json(cls, **stored: Any) -> Record:
         stored["findings"] = [Finding.from_json(finding) for finding in stored["findings"]]
+        stored.pop("widened", None)  # Format 1 may have it.
         return cls(**stored)
 
     def to_json(self) -> Json:
@@ -71,6 +85,24 @@ class Record:
         """An error that came after a good scan counts too."""
         failed = any(finding.outcome == "failed" for finding in self.findings)
         return failed or (self.status == "ok" and bool(self.errors))
+
+    @property
+    def unapplied(self) -> list[Finding]:
+        """Approved, still found, and left to a person."""
+        return [
+            finding
+            for finding in self.findings
+            if finding.id in self.approved and finding.outcome in ("manual", "needs_consent")
+            if finding.severity != "info" and not finding.was_written
+        ]
+
+    def note_commands(self) -> None:
+        texts = [
+            *(step for finding in self.findings for step in finding.next_steps),
+            *(step for row in self.clusters for step in row.get("readiness", {}).get("next_steps", ())),
+            *(causes[0] for causes in self.unknown.values()),
+        ]
+        add_new(self.commands, *(found for text in texts for found in our_commands_in(text)))
 
     def findings_of(self, check: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.check == check]
@@ -104,4 +136,4 @@ class Record:
 
 
 def add_new(messages: list[str], *more: str) -> None:
-    messages.extend(message for message in dict.fromkeys(more) if message not in messages)
+    messages[:] = dict.fromkeys([*messages, *more])

@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .._checks.causes import in_reading_order
 from .._files import replace_json
 from .._model.objects import Json
@@ -12,12 +14,11 @@ from .baseline import Baseline
 from .dead_task import account_for_dead_task
 from .folder import Run
 from .record import Record
-from .review import widenings
 
 SCHEMA_VERSION = 1
 _REPORTED = (
     "name", "server", "identity", "lacks", "status", "source", "checks", "unknown", "clusters", "inputs", "errors",
-    "warnings", "snapshot", "taken", "limited_to",
+    "warnings", "snapshot", "taken", "limited_to", "commands",
 )  # fmt: skip
 
 
@@ -42,14 +43,22 @@ def problems_of(record: Record) -> list[str]:
     ]
 
 
+def unapplied(record: Record, check: str | None = None) -> list[str]:
+    return [
+        f"{finding.id} is in the approved plan, and could not be applied. {next(iter(finding.next_steps), finding.summary)}"
+        for finding in record.unapplied
+        if check in (None, finding.check)
+    ]
+
+
 def write_report(run: Run) -> None:
     save_report(run, build_report(run))
 
 
-def build_report(run: Run, baseline: Baseline | None = None, only_new: bool = False) -> Json:
+def build_report(run: Run, baseline_for: Callable[[Json], Baseline] | None = None, only_new: bool = False) -> Json:
     """only_new: a blocker that the baseline knows does not fail the run."""
     records = _final_records(run)
-    widened = widenings(records)
+    widened = list(dict.fromkeys([*run.write_blockers, *(slip for record in records for slip in record.slips)]))
     is_plan = run.check_mode and (run.policy.makes_plan or any(record.rehearsed for record in records))
     report: Json = {
         "schema_version": SCHEMA_VERSION,
@@ -59,16 +68,22 @@ def build_report(run: Run, baseline: Baseline | None = None, only_new: bool = Fa
         "check_mode": run.check_mode,
         "planned_at": stamp(utc_now(), "microseconds") if is_plan else None,
         "ticket": next(filter(None, [run.ticket, *(record.inputs.get("ticket") for record in records)]), None),
+        "plan": next((record.plan for record in records if record.plan), None),
+        "inventory": run.inventory,
+        "limit": run.limit,
+        "fail_on": "new" if only_new else "blocker",
         "started": run.started,
         "finished": stamp(utc_now()),
         "refusals": run.refusals,
         "supervisors": [supervisor_entry(record) for record in records],
     }
-    if baseline:
-        baseline.mark(report)
+    if baseline_for:
+        baseline_for(report).mark(report)
     problems = _problems(run, records, [_failing(entry, only_new) for entry in report["supervisors"]])
-    slips = [slip for record in records for slip in record.slips if not any(slip in problem for problem in problems)]
-    warnings = list(dict.fromkeys([*widened, *slips, *run.warnings]))
+    untold = [slip for slip in widened if not any(slip in problem for problem in problems)]
+    if any(record.is_strict for record in records):
+        problems, untold = [*untold, *problems], []
+    warnings = list(dict.fromkeys([*untold, *(each for each in run.warnings if each not in widened)]))
     return report | {"passed": not problems, "problems": problems, "warnings": warnings}
 
 
@@ -99,10 +114,24 @@ def _final_records(run: Run) -> list[Record]:
 def _problems(run: Run, records: list[Record], blockers: list[list[str]]) -> list[str]:
     hosts_with: dict[str, list[str]] = {}
     for record, own in zip(records, blockers, strict=True):
-        for problem in dict.fromkeys([*problems_of(record), *_unfinished(run, record, own)]):
+        for problem in dict.fromkeys([*problems_of(record), *unapplied(record), *_unfinished(run, record, own)]):
             if problem not in run.refusals:
                 hosts_with.setdefault(problem, []).append(record.name)
-    return [*run.refusals, *(f"{listed(names, 5)}: {problem}" for problem, names in hosts_with.items())]
+    return [
+        *run.refusals,
+        *_missed_by_the_run(run, records),
+        *(f"{listed(names, 5)}: {problem}" for problem, names in hosts_with.items()),
+    ]
+
+
+def _missed_by_the_run(run: Run, records: list[Record]) -> list[str]:
+    """To leave a Supervisor out with --limit is to tighten the plan. To have lost it from the inventory is not."""
+    if run.check_mode or run.limit or not run.policy.is_playbook:
+        return []
+    present = {key for record in records for key in (record.server, record.name)}
+    planned: Json = next((record.plan["servers"] for record in records if record.plan), {})
+    missed = [name for name, server in planned.items() if not {name, server} & present]
+    return [f"The plan has writes for {listed(missed)}, which this inventory lacks."] if missed else []
 
 
 def _failing(entry: Json, only_new: bool) -> list[str]:

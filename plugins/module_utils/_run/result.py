@@ -13,8 +13,8 @@ from .._model.objects import Json
 from .._vcenter.logins import Logins
 from .folder import Run
 from .record import Record, add_new
-from .report import problems_of, supervisor_entry, write_report
-from .review import widenings
+from .report import problems_of, supervisor_entry, unapplied, write_report
+from .review import input_errors
 from .session import Session
 
 
@@ -28,8 +28,10 @@ def run_task(name: str, options: Json, check_mode: bool, work: Callable[[Session
         work(session)
     if run.policy.is_one_task:
         add_new(record.errors, *filter(None, record.names.values()))
-        run.save_record(record)
-        write_report(run)
+        add_new(record.slips, *input_errors([record], True))
+        with session.saving():
+            run.save_record(record)
+            write_report(run)
     return result_of(session, name, earlier)
 
 
@@ -40,12 +42,15 @@ def result_of(session: Session, name: str, earlier: Collection[str]) -> Json:
     result = brief_result(run, record, name, session.changed, problems)
     if run.policy.is_playbook:
         return result
+    problems += unapplied(record, name)
+    if session.options.get("strict"):
+        problems += [slip for slip in record.slips if not any(slip in problem for problem in problems)]
     entry = supervisor_entry(record)
     own = [finding for finding in entry["findings"] if finding["check"] == name]
     slips = [slip for slip in record.slips if not any(slip in problem for problem in problems)]
     details = {
         "findings": own if name in record.checks else entry["findings"],
-        "warnings": [*widenings([record]), *slips, *record.warnings],
+        "warnings": [*slips, *record.warnings],
         "failed": bool(problems),
         "msg": " ".join(problems),
         "problems": problems,

@@ -17,40 +17,44 @@ from .record import Record, add_new
 def review(run: Run) -> dict[str, list[str]]:
     """Returns the fixes that are due on each host."""
     records = run.records()
-    add_new(
-        run.write_blockers,
-        *_shared_servers(records),
-        *_shared_ranges(records),
-        *(slip for record in records for slip in record.slips),
-    )
-    add_new(run.refusals if run.will_write else run.warnings, *run.write_blockers)
-
     everyone_answered = len(records) >= len(run.hosts) and all(record.status in ("ok", "skipped") for record in records)
+    add_new(run.write_blockers, *input_errors(records, everyone_answered), *_shared_ranges(records))
+    add_new(run.refusals if run.will_write else run.warnings, *run.write_blockers)
     add_new(run.refusals if everyone_answered else run.warnings, *_true_of_all([record.names for record in records]))
     add_new(run.warnings, *_true_of_all([record.ignore_entries for record in records]))
     run.save()
     return {} if run.refusals else {record.name: record.fixable for record in records if record.fixable}
 
 
-def widenings(records: list[Record]) -> list[str]:
-    hosts_with: dict[str, list[str]] = {}
-    for record in records:
-        for message in record.widened:
-            hosts_with.setdefault(message, []).append(record.name)
-    return [
-        message if len(names) == len(records) else f"{listed(names, 5)}: {message}"
-        for message, names in hosts_with.items()
-    ]
+def input_errors(records: list[Record], is_whole_fleet: bool) -> Iterator[str]:
+    yield from (slip for record in records for slip in record.slips)
+    yield from _shared_servers(records)
+    yield from _ambiguous_names(records, is_whole_fleet)
+    matched = {entry for record in records for entry, message in record.ignore_entries.items() if message is None}
+    yield from _true_of_all([*(record.mistyped_entries for record in records), dict.fromkeys(matched)])
+
+
+def _ambiguous_names(records: list[Record], is_whole_fleet: bool) -> Iterator[str]:
+    for name in dict.fromkeys(name for record in records for name in record.short_names):
+        fitting = [
+            f"{record.name}/{path}" if records[1:] else path
+            for record in records
+            for path in record.short_names.get(name, ())
+        ]
+        if fitting[1:]:
+            yield f"vks_clusters: {name} fits {listed(fitting)}. Name the ones that you mean in full."
+        elif fitting and not is_whole_fleet:
+            yield f"vks_clusters: {name} may also fit a cluster on a Supervisor that was not read. Write {fitting[0]}."
 
 
 def _shared_servers(records: list[Record]) -> Iterator[str]:
-    hosts_of: dict[str, list[str]] = {}
-    for record in records:
-        if record.server and record.source == "live":
-            hosts_of.setdefault(record.server, []).append(record.name)
-    for server, names in hosts_of.items():
-        if len(names) > 1:
-            yield f"The inventory hosts {listed(names)} all lead to {server}. Give each Supervisor one host."
+    live = [record for record in records if record.server and record.source == "live"]
+    for one, other in combinations(live, 2):
+        # A user of a few namespaces may not read kube-system.
+        is_same = one.uid == other.uid if one.uid and other.uid else set(one.cluster_uids) & set(other.cluster_uids)
+        if one.server == other.server or is_same:
+            addresses = " and ".join(dict.fromkeys(map(str, (one.server, other.server))))
+            yield f"The inventory hosts {one.name}, {other.name} are one Supervisor, at {addresses}. Give each Supervisor one host."
 
 
 def _shared_ranges(records: list[Record]) -> Iterator[str]:

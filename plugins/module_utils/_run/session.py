@@ -15,15 +15,19 @@ from .._api.client import Client
 from .._api.deadline import Deadline
 from .._api.guests import GuestAccess
 from .._api.target import Target, resolve
+from .._api.turns import Turns
 from .._apply.approval import Approval, OutsidePlan
+from .._apply.bounds import breaches
 from .._checks.base import Check
 from .._checks.registry import all_checks, select
 from .._checks.rules.schema import Rule, load_rules
-from .._checks.upgrade.checks import READINESS
+from .._checks.upgrade.checks import READINESS, UPGRADE
 from .._checks.vcenter.state import ID as VCENTER
 from .._errors import Refusal, Unreachable, VksError
+from .._files import StorageError
 from .._model.kinds import Kind
 from .._model.objects import Json
+from .._model.parsing import is_empty
 from .._model.policy import ONE_TASK
 from .._model.settings import DECLARED, Settings
 from .._model.snapshot import Source
@@ -103,7 +107,16 @@ class Session:
             record.lacks = sorted(self._live.lacking_rights.union(record.lacks))
         self._note_vcenter()
         record.underway = None
-        self.run.save_record(record)
+        with self.saving():
+            self.run.save_record(record)
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """The task's result must still say what it changed."""
+        try:
+            yield
+        except StorageError as error:
+            add_new(self.record.errors, str(error))
 
     def _note_vcenter(self) -> None:
         """Also where the check vcenter was not run, or a later read failed."""
@@ -115,10 +128,15 @@ class Session:
     def open_vcenter(self) -> VCenterSource | None:
         """It logs in when it is first asked something."""
         if self._vcenter is None and str(self.options.get("vcenter_hostname") or "").strip():
-            self._vcenter = VCenterSource(self.options, self.target.server, self._logins, self._timeout, self.run.path)
+            self._vcenter = VCenterSource(self.options, self.target.server, self._logins, self._timeout, self._turns)
         if self._vcenter:
             self._vcenter.budget = self.settings.scan_timeout * VCENTERS_SHARE if self._deadline else None
         return self._vcenter
+
+    @cached_property
+    def _turns(self) -> Turns:
+        shared = self.options.get("scratch_dir")
+        return Turns(Path(shared) if shared and Path(shared).is_dir() else self.run.path)
 
     @property
     def _timeout(self) -> int:
@@ -134,18 +152,36 @@ class Session:
 
     @cached_property
     def settings(self) -> Settings:
-        options = self.options | {"ticket": self.options.get("ticket") or self.run.ticket}
+        options = self.options | {"ticket": self.options.get("ticket") or self.run.ticket, "name": self.record.name}
         Settings.from_options(options)  # Bad input is named before anything is read.
         settings = Settings.from_options(options, self.approval.inputs if self.approval else None)
+        if self.approval:
+            self._bind(self.approval, settings)
         # Another task of the run may have had options that this one does not take.
         for name, value in settings.plan_inputs().items():
-            if name not in self.record.inputs or value not in (None, [], {}, DECLARED[name].default):
+            if name not in self.record.inputs or not is_empty(options.get(name)):
                 self.record.inputs[name] = value
         return settings
 
+    def _bind(self, approval: Approval, settings: Settings) -> None:
+        record = self.record
+        record.plan = {"run_id": approval.run_id, "planned_at": stamp(approval.made), "servers": approval.servers}
+        add_new(record.slips, *breaches(approval, settings))
+        chosen = [key for key in approval.due if not settings.checks or key.partition("/")[0] in settings.checks]
+        if not self.dry_run:
+            # An upgrade reports the clusters that it leaves behind by itself.
+            record.approved = [key for key in chosen if not key.startswith(f"{UPGRADE}/")]
+        lacks_vcenter = "vcenter_hostname" in self.options and not self.options["vcenter_hostname"]
+        if lacks_vcenter and (needing := [key for key in chosen if key in approval.in_vcenter]):
+            add_new(
+                record.slips,
+                f"The plan {approval.run_id} has a write in vCenter, for {listed(needing)}. "
+                "Set vks_vcenter_hostname and its login, as for the plan.",
+            )
+
     @cached_property
     def approval(self) -> Approval | None:
-        if not self.options.get("plan"):
+        if is_empty(self.options.get("plan")):
             if self.options.get("require_plan"):
                 raise Refusal(
                     "vks_require_plan is set and no plan has arrived. Run the plan job first, or set vks_plan."
@@ -179,6 +215,8 @@ class Session:
 
     @cached_property
     def target(self) -> Target:
+        if self.options.get("unreachable"):
+            raise Unreachable(self.options["unreachable"])
         target = resolve(self.options)
         if self.record.server not in (None, target.server):
             raise Refusal(f"The scan was of {self.record.server}, and the kubeconfig now leads to {target.server}.")
@@ -206,11 +244,13 @@ class Session:
 
     def connect(self, unabridged: Collection[Kind] = ()) -> LiveSource:
         timeout = self._timeout
-        client, guests = Client(self.target, timeout, self._deadline), None
-        if self.settings.guests != "off" or self.settings.guest_kubeconfigs:
+        client, guests = Client(self.target, timeout, self._deadline, self._turns), None
+        if self.settings.guest_access != "off" or self.settings.guest_kubeconfigs:
             guests = GuestSources(GuestAccess(client, self.settings, self.options), timeout, self._deadline)
         self._live = LiveSource(client, unabridged, guests, self.open_vcenter())
         self.record.identity = self.record.identity or self._live.client.identity()
+        if self.run.hosts[1:]:
+            self.record.uid = self.record.uid or self._live.client.uid()
         return self._live
 
     def open_source(self) -> Source:

@@ -1,18 +1,21 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Notes input that may have been meant to hold the run back, and does not."""
+"""Notes input that may have been meant to hold the run back, and does not. Each stops a real run."""
 
 from __future__ import annotations
+
+import os
+from contextlib import suppress
 
 from .._apply.restore.subject import ID as RESTORE
 from .._checks.evaluation import is_ignored
 from .._checks.upgrade.checks import UPGRADE
-from .._model import ignoring
+from .._errors import Unknown
+from .._model import ignoring, kinds, parsing
 from .._model.case import Case
-from .._model.parsing import words
+from .._model.diagnosis import Diagnosis
 from .._model.snapshot import Snapshot
-from .._options import widening_by
-from .._text import did_you_mean
+from .._options import OPTIONS, empty_inputs
 from .record import add_new
 from .session import Session
 
@@ -20,29 +23,43 @@ from .session import Session
 def note_slips(session: Session) -> None:
     """Those that show before anything is read."""
     options, record = session.options, session.record
-    add_new(record.slips, *options.get("slips") or ())
-    for message in widening_by(options.get("given_empty") or (), options):
-        note_widening(session, message)
+    record.is_strict |= bool(options.get("strict"))
+    given = {name: value for name, value in options.items() if name in OPTIONS and value is not None}
+    add_new(record.slips, *options.get("slips") or (), *empty_inputs(given).values())
+    if parsing.is_empty(os.environ.get("K8S_AUTH_CONTEXT", "unset")) and not {"context", "host"} & given.keys():
+        add_new(record.slips, "K8S_AUTH_CONTEXT is empty. Give it a value, or unset it.")
     # A plan's own entries were checked when it was made, perhaps with rules that this run does not load.
-    add_new(record.slips, *ignoring.impossible(words(options.get("ignore")), [*session.known_checks, RESTORE, UPGRADE]))
-
-
-def note_widening(session: Session, message: str) -> None:
-    add_new(session.record.widened, message)
-    if session.options.get("strict"):
-        add_new(session.record.slips, f"{message} vks_strict is set, so that stops a real run.")
+    entries = parsing.ignore_entries("ignore", options.get("ignore"))
+    add_new(record.slips, *ignoring.impossible(entries, [*session.known_checks, RESTORE, UPGRADE]))
 
 
 def note_idle_ignore_entries(session: Session, snapshot: Snapshot, cases: list[Case]) -> None:
-    diagnoses = [case.diagnosis for case in cases]
-    for entry in session.settings.ignore:
-        if any(is_ignored(diagnosis, snapshot, [entry]) for diagnosis in diagnoses):
-            session.record.ignore_entries[entry] = None
-        elif meant := next((diagnosis.id for diagnosis in diagnoses if ignoring.misshapen(entry, diagnosis)), None):
-            add_new(
-                session.record.slips,
-                f"vks_ignore: {entry!r} lacks a part of an id, or has one too many. Did you mean {meant}?",
+    """An entry may be meant for another Supervisor, so the fleet's review has the last word."""
+    record, supervisor = session.record, session.settings.supervisor
+    due = [case.diagnosis for case in cases if case.outcome in ("planned", "needs_consent")]
+    for entry in parsing.ignore_entries("ignore", session.options.get("ignore")):
+        if any(is_ignored(case.diagnosis, snapshot, [entry], supervisor) for case in cases):
+            record.ignore_entries[entry] = None
+            continue
+        record.ignore_entries.setdefault(entry, f"vks_ignore: {entry!r} matches no finding.")
+        alike = [diagnosis for diagnosis in due if ignoring.resembles(entry, diagnosis, supervisor)]
+        if _names_something_else(snapshot, ignoring.place_of(entry, supervisor), alike):
+            record.mistyped_entries[entry] = None
+        elif alike:
+            record.mistyped_entries.setdefault(
+                entry,
+                f"vks_ignore: {entry!r} matches no finding, and is close to {alike[0].id}, which this run would write. "
+                "Correct the entry, or remove it.",
             )
-        else:
-            hint = did_you_mean(entry, (diagnosis.id for diagnosis in diagnoses if diagnosis.steps), cutoff=0.9)
-            session.record.ignore_entries.setdefault(entry, f"vks_ignore: {entry!r} matches no finding.{hint}")
+
+
+def _names_something_else(snapshot: Snapshot, place: str, alike: list[Diagnosis]) -> bool:
+    """An entry for a namespace or cluster that exists is no typing error: its fault has gone."""
+    namespace, _slash, name = place.partition("/")
+    with suppress(Unknown):
+        clusters = snapshot.within(kinds.CLUSTER, namespace) if parsing.is_name(namespace) else []
+        # A cluster's objects are named after it.
+        owners = [each for each in clusters if f"{name}-".startswith((f"{each.name}-", f"{each.name}/"))]
+        owner = max(owners, key=lambda each: len(each.name), default=None)
+        return bool(owner and all(each.cluster_path != owner.path for each in alike)) if name else bool(clusters)
+    return False

@@ -48,6 +48,9 @@ class Recorder:
     def now(self) -> datetime:
         return self.taken
 
+    def undated_until(self) -> None:
+        return None
+
     def proves_absence(self, kind: Kind) -> bool:
         return True
 
@@ -127,6 +130,9 @@ class Archive:
 
     def now(self) -> datetime:
         return self.taken
+
+    def undated_until(self) -> None:
+        return None
 
     def proves_absence(self, kind: Kind) -> bool:
         return True

@@ -6,13 +6,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
+from .._commands import kubectl
 from .._errors import Refusal, Unknown
 from .._model import kinds
 from .._model.kinds import Kind
 from .._model.objects import Json, Obj, dig, slim
-from .._text import kubectl, parse_time, utc_now
+from .._text import parse_time, utc_now
 
 API_RESOURCES = "api-resources"
 
@@ -56,6 +58,23 @@ class Dump:
 
     def now(self) -> datetime:
         return self.taken or utc_now()
+
+    def undated_until(self) -> datetime | None:
+        return self._latest_time if self.offline and not self.taken else None
+
+    @cached_property
+    def _latest_time(self) -> datetime | None:
+        times = (
+            time
+            for objects in self._objects.values()
+            for obj in objects.values()
+            for time in (
+                *map(obj.meta.get, ("creationTimestamp", "deletionTimestamp")),
+                obj.at("lastTimestamp"),
+                *(dig(each, key) for each in obj.conditions for key in ("lastTransitionTime", "lastUpdateTime")),
+            )
+        )
+        return max(filter(None, map(parse_time, filter(None, times))), default=None)
 
     def proves_absence(self, kind: Kind) -> bool:
         return kind.resource in self.fetched or self._not_served(kind)

@@ -29,15 +29,18 @@ class GuestSources:
         return opened
 
     def _open(self, cluster: Obj) -> LiveSource | Unknown | None:
-        way_in = self._access.way_in(cluster)
-        if way_in is None:
+        ways = self._access.ways_in(cluster)
+        if not ways:
             return None
         if self._scan and not self._deadline:
             self._deadline = self._scan.share(
                 SHARE_OF_THE_TIME, "It did not answer within the guests' share of vks_scan_timeout."
             )
-        try:
-            target = self._deadline.bound(way_in) if self._deadline else way_in()
-            return LiveSource(Client(target, self._connect_timeout, self._deadline))
-        except VksError as error:
-            return Unknown(str(error))
+        errors = []
+        for way_in in ways:
+            try:
+                target = self._deadline.bound(way_in) if self._deadline else way_in()
+                return LiveSource(Client(target, self._connect_timeout, self._deadline))
+            except VksError as error:
+                errors.append(str(error))
+        return Unknown(" ".join(errors))

@@ -58,6 +58,9 @@ class LiveSource:
     def now(self) -> datetime:
         return utc_now()
 
+    def undated_until(self) -> None:
+        return None
+
     def proves_absence(self, kind: Kind) -> bool:
         return True
 

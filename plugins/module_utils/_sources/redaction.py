@@ -13,16 +13,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._checks.base import Saving
+from .._masking import MASK, masked
 from .._model import kinds
 from .._model.objects import LAST_APPLIED, OUR_PREFIX, Json, Obj, dig
 
-REDACTED = "<redacted>"
 # Fields whose values are free-form, and so may hold anything.
 _OPAQUE_KEYS = frozenset({"values", "vmMetadata", "kubeadmConfigSpec", "variables"})
 _SECRET_KEY = re.compile(
     "passw|passphrase|secret(?!name)|token|credential|private.?key|api.?key|access.?key", re.IGNORECASE
 )
-_URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
 _CLUSTER_API_ANNOTATION = re.compile(r"([a-z.-]+\.)?clusters?\.x-k8s\.io/")
 # What is left of a Cluster's last applied configuration once it has been read.
 _ONLY_EMPTY_MAPPINGS = re.compile(r'(?:[{}, ]|"\w+":)*')
@@ -51,7 +50,7 @@ class Redactor:
             raw["spec"]["template"].pop("spec", None)
         for webhook in raw.get("webhooks") or ():
             config = webhook.get("clientConfig") or {}
-            webhook["clientConfig"] = {"service": config["service"]} if config.get("service") else {"url": REDACTED}
+            webhook["clientConfig"] = {"service": config["service"]} if config.get("service") else {"url": MASK}
         if obj.kind == kinds.VM:
             (raw.get("spec") or {}).pop("bootstrap", None)
         cleaned: Json = self._clean(raw)
@@ -62,13 +61,16 @@ class Redactor:
             return {key: self._clean_field(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._clean(item) for item in value]
-        return _URL_LOGIN.sub(f"{REDACTED}@", value) if isinstance(value, str) and "@" in value else value
+        return masked(value) if isinstance(value, str) else value
 
     def _clean_field(self, key: str, value: Any) -> Any:
-        if key in ("labels", "matchLabels", "matchExpressions"):
+        if key in ("labels", "matchLabels", "matchExpressions") or (key == "name" and isinstance(value, str)):
             return value
         if key == "annotations" and isinstance(value, dict):
-            return {name: text if self._may_show(name, text) else self._mask(text) for name, text in value.items()}
+            return {
+                name: self._clean(text) if self._may_show(name, text) else self._mask(text)
+                for name, text in value.items()
+            }
         return self._mask(value) if key in _OPAQUE_KEYS or _SECRET_KEY.search(key) else self._clean(value)
 
     def _mask(self, value: Any) -> Any:
@@ -79,7 +81,7 @@ class Redactor:
             return value
         text = json.dumps(value, sort_keys=True)
         visible = "".join(f" {match}" for need in self._needs if need.visible for match in need.visible.findall(text))
-        return f"{REDACTED} {hmac.new(self._key, text.encode(), 'sha256').hexdigest()[:16]}{visible}"
+        return f"{MASK} {hmac.new(self._key, text.encode(), 'sha256').hexdigest()[:16]}{visible}"
 
     def _may_show(self, annotation: str, value: Any) -> bool:
         if annotation == LAST_APPLIED:

@@ -13,17 +13,14 @@ from .._api.credentials import Credentials, bearer
 from .._api.deadline import Deadline
 from .._api.target import Target
 from .._api.transport import Transport, json_of
-from .._errors import ApiError, LoginError, Unreachable
+from .._api.turns import LoginRefused
+from .._errors import ApiError, Unreachable
 from .._model.objects import dig
 
 SESSION = "/api/session"
 # vCenter ends a login that has been idle, as one is while a wave of an upgrade rolls.
 MAY_EXPIRE_AFTER = 60
 LONGEST_REQUEST = 60
-
-
-class LoginRefused(LoginError):
-    """Another try would bring the account closer to its lockout."""
 
 
 def management(*parts: str) -> str:

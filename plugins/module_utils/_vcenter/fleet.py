@@ -24,7 +24,8 @@ def fleet_of(target: Target) -> list[Json]:
         client.log_in()
         supervisors = supervisors_of(get)
         for supervisor in supervisors:
-            add_certificate(get, supervisor)
+            with supervisor.being_described():
+                add_certificate(get, supervisor)
         return list(map(_entry, supervisors))
     except VksError as error:
         raise Refusal(f"Cannot read the vCenter {target.server}: {error}") from None
@@ -39,9 +40,10 @@ def fleet_of(target: Target) -> list[Json]:
 
 
 def _entry(supervisor: Supervisor) -> Json:
-    if supervisor.info.get("config_status") == "RUNNING" and not supervisor.address:
-        raise Refusal(f"It shows no address for the running Supervisor {one_line(supervisor.name)}.")
+    if supervisor.info.get("config_status") == "RUNNING" and not (supervisor.address or supervisor.error):
+        supervisor.error = f"vCenter shows no address for the running Supervisor {one_line(supervisor.name)}."
     facts = {key: supervisor.info.get(key) for key in ("network_provider", "config_status", "kubernetes_status")}
     return facts | {
-        name: getattr(supervisor, name) for name in ("name", "id", "address", "zones", "clusters", "fingerprint")
+        name: getattr(supervisor, name)
+        for name in ("name", "id", "address", "zones", "clusters", "fingerprint", "error")
     }

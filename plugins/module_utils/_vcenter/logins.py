@@ -4,19 +4,18 @@
 
 from __future__ import annotations
 
-import fcntl
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from .._api.target import Target
+from .._api.turns import Turns
 from .._documents import read_document
 from .._errors import LoginError, VksError
 from .._files import replace_json
 from .._text import digest
-from .client import LoginExpired, LoginRefused, VCenterClient
+from .client import LoginExpired, VCenterClient
 
 
 class Logins:
@@ -33,13 +32,13 @@ class Logins:
             with suppress(VksError):
                 client.log_out()
 
-    def request(self, target: Target, connect_timeout: int, run_folder: Path, *request: Any) -> Any:
+    def request(self, target: Target, connect_timeout: int, turns: Turns, *request: Any) -> Any:
         try:
-            return self._logged_in(target, connect_timeout, run_folder).request(*request)
+            return self._logged_in(target, connect_timeout, turns).request(*request)
         except LoginExpired:
-            return self._logged_in(target, connect_timeout, run_folder).request(*request)
+            return self._logged_in(target, connect_timeout, turns).request(*request)
 
-    def _logged_in(self, target: Target, connect_timeout: int, run_folder: Path) -> VCenterClient:
+    def _logged_in(self, target: Target, connect_timeout: int, turns: Turns) -> VCenterClient:
         key = digest(vars(target))
         with self._lock:
             if key in self._failures:
@@ -49,32 +48,23 @@ class Logins:
             client = self._clients[key]
             try:
                 if not client.is_logged_in:
-                    _log_in_in_turn(client, run_folder)
+                    _log_in_in_turn(client, turns)
             except VksError as error:
                 self._failures[key] = error
                 raise
             return client
 
 
-def _log_in_in_turn(client: VCenterClient, run_folder: Path) -> None:
-    folder, asked = run_folder / "vcenter", time.time()
-    user = str(client.target.user["username"]).lower()
-    refusal, outage = (folder / f"{digest(subject)}.json" for subject in ([client.server, user], client.server))
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with outage.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if refusal.exists():
-            raise LoginRefused(read_document(refusal, "note")["message"])
+def _log_in_in_turn(client: VCenterClient, turns: Turns) -> None:
+    outage, asked = turns.folder / f"vcenter-{digest(client.server)}.json", time.time()
+    with turns.to_log_in(client.target.user):
         # Hosts that queued behind a time-out need not each wait for one of their own.
         if outage.exists() and (noted := read_document(outage, "note"))["time"] >= asked:
             raise LoginError(noted["message"])
         try:
             client.log_in()
-        except LoginRefused as error:
-            replace_json(refusal, {"schema_version": 1, "message": str(error)})
-            raise
         except LoginError:
-            raise  # Its certificate, which another host may have been told to trust.
+            raise  # Its password, or its certificate, which another host may have been told to trust.
         except VksError as error:
             replace_json(outage, {"schema_version": 1, "message": str(error), "time": time.time()})
             raise

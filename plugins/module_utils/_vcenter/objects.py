@@ -49,7 +49,12 @@ def namespace_object(server: str, name: str, info: Json) -> Json:
     return _object(vcenter.NAMESPACE, name, [server, name], {key: info.get(key) for key in _OF_A_NAMESPACE}, {})
 
 
-def ranges_object(server: str, supervisor: Supervisor, networks: list[Json], is_ours: bool) -> Json:
+def software_object(server: str, supervisor: Supervisor, info: Json) -> Json:
+    status = {"state": info["state"], "desired_version": (info.get("upgrade_status") or {}).get("desired_version")}
+    return _object(vcenter.SOFTWARE, supervisor.clusters[0], [server, supervisor.clusters[0]], {}, status)
+
+
+def ranges_object(server: str, supervisor: Supervisor, networks: list[Json], edges: list[Json], is_ours: bool) -> Json:
     """Every address that vCenter has given this Supervisor, by what it is for."""
     info, name = supervisor.info, next(iter(supervisor.clusters), supervisor.name)
     management = (info.get("master_management_network") or {}).get("address_range") or {}
@@ -61,11 +66,19 @@ def ranges_object(server: str, supervisor: Supervisor, networks: list[Json], is_
         taken.append(("the control plane's range", span))
     for balancer in info.get("load_balancers") or ():
         taken += [("a load balancer's range", span) for span in balancer.get("address_ranges") or ()]
+    for edge in edges:
+        foundation = edge.get("foundation") or {}
+        blocks = (
+            dict(zip(("address", "prefix"), cidr.split("/"), strict=False))
+            for cidr in foundation.get("vip_subnets") or ()
+        )
+        spans = [*(foundation.get("vip_ranges") or blocks), *((edge.get("haproxy") or {}).get("address_ranges") or ())]
+        taken += [("a load balancer's range", span) for span in spans]
     # Each Supervisor's service range is private to it.
     taken += [("the service CIDR", info.get("service_cidr"))] if is_ours else []
     for network in networks:
         switch = network.get("vsphere_network") or {}
-        spans = switch.get("address_ranges") or ()
+        spans = switch.get("address_ranges") or []
         taken += [(f"a range of workload network {network['network']}", span) for span in spans]
         taken.append((f"the gateway of workload network {network['network']}", switch.get("gateway")))
     for nsx in (info.get("ncp_cluster_network_info"), *(network.get("nsx_network") for network in networks)):

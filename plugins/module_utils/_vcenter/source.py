@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from .._api.deadline import Deadline
 from .._api.target import Target, vcenter_target
-from .._errors import ApiError, NoVCenter, VksError
+from .._api.turns import Turns
+from .._errors import ApiError, NoVCenter, Unknown, VksError
 from .._model import vcenter
 from .._model.kinds import Kind
 from .._model.objects import Json, Obj
@@ -22,16 +22,16 @@ from .._text import one_line, utc_now
 from . import objects
 from .client import management, namespace_path
 from .logins import Logins
-from .supervisors import Supervisor, supervisors_of, those_at
+from .supervisors import Supervisor, supervisors_of, those_at, unless
 
 
 class VCenterSource:
     offline = has_guests = False
     has_vcenter = True
 
-    def __init__(self, options: Json, supervisor: str, logins: Logins, connect_timeout: int, run_folder: Path) -> None:
+    def __init__(self, options: Json, supervisor: str, logins: Logins, connect_timeout: int, turns: Turns) -> None:
         self._options, self._supervisor = options, supervisor
-        self._logins, self._connect_timeout, self._run_folder = logins, connect_timeout, run_folder
+        self._logins, self._connect_timeout, self._turns = logins, connect_timeout, turns
         self.namespace_hints: Callable[[], list[str]] = list
         self.logs: dict[str, str] = {}
         # Seconds that requests may still take, so that a vCenter that hangs leaves the scan its time.
@@ -51,6 +51,9 @@ class VCenterSource:
 
     def now(self) -> datetime:
         return utc_now()
+
+    def undated_until(self) -> None:
+        return None
 
     def proves_absence(self, kind: Kind) -> bool:
         return True
@@ -81,7 +84,7 @@ class VCenterSource:
         self._send("PATCH", management("clusters", ours.clusters[0], *network), body)
 
     def _send(self, *request: Any) -> Any:
-        return self._logins.request(self.target, self._connect_timeout, self._run_folder, *request)
+        return self._logins.request(self.target, self._connect_timeout, self._turns, *request)
 
     @contextmanager
     def _reading(self, subject: str) -> Iterator[None]:
@@ -111,7 +114,11 @@ class VCenterSource:
         is_fresh, server = self._known is None, self.target.server
         if self._known is None:
             known = supervisors_of(self._get)
-            self._ours, self._known = those_at(self._supervisor, known), known
+            self._ours = those_at(self._supervisor, known)
+            # One that vCenter cannot describe may be ours.
+            if error := next((each.error for each in self._ours or known if each.error), None):
+                raise Unknown(error)
+            self._known = known
         ours = self._ours[0] if len(self._ours) == 1 else None
         if kind == vcenter.SUPERVISOR:
             if ours and not is_fresh:
@@ -123,7 +130,23 @@ class VCenterSource:
             return []
         if kind == vcenter.NETWORK:
             return [objects.network_object(server, ours.clusters[0], info) for info in self._networks(ours)]
-        return [objects.ranges_object(server, each, self._networks(each), each is ours) for each in self._known]
+        if kind == vcenter.SOFTWARE:
+            return [
+                objects.software_object(server, ours, self._get(management("software", "clusters", ours.clusters[0])))
+            ]
+        if error := next((each.error for each in self._known if each.error), None):
+            raise Unknown(f"Not all addresses in use are known. {error}")
+        return [
+            objects.ranges_object(server, each, self._networks(each), self._edges(each), each is ours)
+            for each in self._known
+        ]
+
+    def _edges(self, supervisor: Supervisor) -> list[Json]:
+        """From 9.0, a Foundation load balancer shows only here."""
+        if supervisor.id is None:
+            return []
+        answer = unless(self._get, management("supervisors", supervisor.id, "networks", "edges"), 404)
+        return list(answer["edges"]) if answer else []
 
     def _again(self, ours: Supervisor) -> Json:
         if "network_provider" not in ours.info:

@@ -8,8 +8,8 @@ import hashlib
 import re
 import socket
 import ssl
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from .._api.kubeconfig import server_url
 from .._errors import ApiError
 from .._model.objects import Json, dig
+from .._text import one_line
 from .client import management
 
 Get = Callable[[str], Any]
@@ -35,6 +36,15 @@ class Supervisor:
     # The first is the one that has answered for it.
     clusters: list[str] = field(default_factory=list)
     info: Json = field(default_factory=dict)
+    # Why vCenter did not describe it. That says nothing about the others.
+    error: str | None = None
+
+    @contextmanager
+    def being_described(self) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            self.error = f"vCenter cannot describe the Supervisor {one_line(self.name)}: {error}"
 
     @property
     def address(self) -> str | None:
@@ -58,14 +68,15 @@ class Supervisor:
 
 def supervisors_of(get: Get) -> list[Supervisor]:
     """The list of Supervisors needs a privilege that reading does not. That of clusters is deprecated."""
-    summaries = _unless(get, management("supervisors", "summaries"), 403, 404)
-    clusters = get(management("clusters")) if summaries is None else _unless(get, management("clusters"), 404)
+    summaries = unless(get, management("supervisors", "summaries"), 403, 404)
+    clusters = get(management("clusters")) if summaries is None else unless(get, management("clusters"), 404)
     found = [_from_summary(get, item) for item in (summaries["items"] if summaries is not None else ())]
     for entry in clusters or ():
         if any(entry["cluster"] in each.clusters for each in found):
             continue
         new = Supervisor(entry["cluster_name"], clusters=[entry["cluster"]])
-        new.info = get(management("clusters", entry["cluster"]))
+        with new.being_described():
+            new.info = get(management("clusters", entry["cluster"]))
         if twin := next((each for each in found if new.endpoints and _has_endpoints_of(each, new)), None):
             twin.clusters += new.clusters
         else:
@@ -78,7 +89,7 @@ def _has_endpoints_of(known: Supervisor, new: Supervisor) -> bool:
     return all(known.info.get(key) == new.info.get(key) for key in keys)
 
 
-def _unless(get: Get, path: str, *statuses: int) -> Any:
+def unless(get: Get, path: str, *statuses: int) -> Any:
     try:
         return get(path)
     except ApiError as error:
@@ -88,16 +99,17 @@ def _unless(get: Get, path: str, *statuses: int) -> Any:
 
 
 def _from_summary(get: Get, item: Json) -> Supervisor:
-    topology = get(management("supervisors", item["supervisor"], "topology"))
-    clusters = sorted(cluster for zone in topology for cluster in zone["clusters"])
-    found = Supervisor(item["info"]["name"], item["supervisor"], [zone["zone"] for zone in topology], clusters)
-    found.info = dict(item["info"])
-    # Which of a zoned Supervisor's clusters answers for it is not documented.
-    for cluster in list(clusters):
-        if info := _unless(get, management("clusters", cluster), 400, 404):
-            found.info |= info
-            found.clusters.sort(key=cluster.__ne__)
-            break
+    found = Supervisor(item["info"]["name"], item["supervisor"], info=dict(item["info"]))
+    with found.being_described():
+        topology = get(management("supervisors", item["supervisor"], "topology"))
+        found.zones = [zone["zone"] for zone in topology]
+        found.clusters = sorted(cluster for zone in topology for cluster in zone["clusters"])
+        # Which of a zoned Supervisor's clusters answers for it is not documented.
+        for cluster in list(found.clusters):
+            if info := unless(get, management("clusters", cluster), 400, 404):
+                found.info |= info
+                found.clusters.sort(key=cluster.__ne__)
+                break
     return found
 
 
@@ -105,7 +117,7 @@ def add_certificate(get: Get, supervisor: Supervisor) -> None:
     """9.1 has it in a place of its own."""
     if supervisor.fingerprint or not supervisor.id:
         return
-    answer = _unless(get, management("supervisors", supervisor.id, "certificates"), 404)
+    answer = unless(get, management("supervisors", supervisor.id, "certificates"), 404)
     for entry in dig(answer, "certificates") or ():
         if entry.get("endpoint") == "VIP":
             supervisor.info["tls_endpoint_certificate"] = entry.get("tls_endpoint_certificate")

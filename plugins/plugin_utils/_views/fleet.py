@@ -7,7 +7,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,7 +21,7 @@ STATES = ("stuck", "degraded", "unknown", "upgrading", "deleting", "healthy")
 VERDICTS = ("no_go", "unknown", "go", "done")
 # Addresses, times and ids differ between Supervisors with one trouble. An HTTP status tells troubles apart.
 _FIGURES = re.compile(r"\b(?![45]\d\d\b(?![.:]\d))\w*\d[\w.:]*")
-_OF_FORMAT_1 = {"link": None, "since": None, "nodes_lost": 0, "new": None, "first_seen": None}
+_OF_FORMAT_1: Json = {"link": None, "since": None, "nodes_lost": 0, "new": None, "first_seen": None, "offers": {}}
 
 
 def blocks(finding: Json) -> bool:
@@ -130,6 +130,7 @@ class Trouble:
     label: str
     supervisors: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
+    commands: Collection[str] = ()
 
 
 def grouped(items: Iterable[Item]) -> list[list[Item]]:
@@ -249,7 +250,10 @@ class Fleet:
 
         def add(supervisor: Json, label: str, text: str, *checks: str) -> None:
             address = str(supervisor["server"]).partition("://")[2] or "\0"
-            trouble = found.setdefault((label, _FIGURES.sub("", text.replace(address, ""))), Trouble(text, label))
+            trouble = found.setdefault(
+                (label, _FIGURES.sub("", text.replace(address, ""))),
+                Trouble(text, label, commands=supervisor.get("commands", ())),
+            )
             trouble.supervisors = list(dict.fromkeys([*trouble.supervisors, supervisor["name"]]))
             trouble.checks = list(dict.fromkeys([*trouble.checks, *checks]))
 
@@ -294,7 +298,9 @@ class Fleet:
         """Holds no text from a server."""
         totals, waiting = self.totals, len(self.for_a_person)
         parts = [
-            "The run was refused" if self.report.get("refusals") else None,
+            "The run was refused"
+            if self.report.get("refusals")
+            else self.report.get("widened") and "The input has an error",
             totals["failed"] and f"{count(totals['failed'], 'fix', 'fixes')} failed",
             totals["not_read"] and f"{count(totals['not_read'], 'Supervisor')} could not be read",
             totals["unknown_checks"] and f"{count(totals['unknown_checks'], 'check')} could not be made",

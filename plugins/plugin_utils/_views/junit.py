@@ -16,7 +16,7 @@ def junit(report: Json) -> bytes:
     root = ElementTree.Element("testsuites", name="vks.remediation")
     for supervisor in report["supervisors"]:
         name = one_line(supervisor["name"])
-        suite = ElementTree.SubElement(root, "testsuite", name=name, timestamp=report["started"])
+        suite = ElementTree.SubElement(root, "testsuite", name=name, timestamp=report["started"].removesuffix("Z"))
         overall = ElementTree.SubElement(suite, "testcase", classname=name, name="supervisor")
         if supervisor["errors"]:
             ElementTree.SubElement(overall, "error", message=one_line(" ".join(supervisor["errors"])))

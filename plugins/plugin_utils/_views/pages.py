@@ -7,13 +7,13 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import jinja2
 
 from ...module_utils._checks.chain.links import LINKS
+from ...module_utils._commands import split_at_commands
 from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
 from ...module_utils._text import count, one_line
@@ -21,10 +21,6 @@ from .fleet import SETTLED, STATES, Cluster, Fleet, Item, Stakes, diff_lines, gr
 
 OUTCOMES = ("failed", "needs_consent", "manual", "planned", "fixed", "ignored")
 _LINK_NAMES = {"api": "API", "vm": "VM", "cni": "CNI", "held": "pause", "addons": "add-ons", "in_place": "in-place"}
-# Advice ends in its command, or goes on with a new sentence.
-_COMMAND = re.compile(
-    r"(?:^|(?<=: )|(?<=; )|(?<=with )|(?<=add ))((?:kubectl|ansible-playbook|-e) .+?)(?=\. [A-Z]|; |\.?$)"
-)
 
 
 class _Markdown(str):
@@ -51,7 +47,7 @@ def render(report: Json, template: str) -> str:
         "diff_lines": diff_lines,
         "json": lambda value: json.dumps(value, ensure_ascii=False),
         "tags": _tags,
-        "with_commands": _with_commands,
+        "with_commands": lambda text, supervisor: split_at_commands(text, supervisor.get("commands", ())),
         "words": lambda name: name.replace("_", " "),
     }
     environment.tests["read"] = was_read
@@ -63,7 +59,11 @@ def render(report: Json, template: str) -> str:
         address=lambda **state: f"#{urlencode(state)}",
         supervisors=sorted(fleet.supervisors, key=_urgency),
         stakes=_stakes(fleet),
-        consents={(each["supervisor"], each["finding"]): each["command"] for each in report.get("next", ())},
+        consents={
+            (each["supervisor"], each["finding"]): each["command"]
+            for each in report.get("next", ())
+            if each.get("kind") != "offer"
+        },
         chain={link: _LINK_NAMES.get(link, link.replace("_", " ")) for link in LINKS},
         choices={
             "supervisor": sorted(each["name"] for each in fleet.supervisors),
@@ -114,11 +114,6 @@ def _urgency(supervisor: Json) -> tuple[int, str]:
         True,
     )
     return facts.index(True), supervisor["name"]
-
-
-def _with_commands(text: str) -> Iterator[tuple[bool, str]]:
-    """Each part, and whether it is a command."""
-    return ((bool(index % 2), part) for index, part in enumerate(_COMMAND.split(text)) if part)
 
 
 def _markdown_code(value: object) -> _Markdown:

@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ...module_utils._commands import extra_variable
 from ...module_utils._model.objects import Json
-from ...module_utils._text import count, extra_variable, listed, one_line
+from ...module_utils._text import count, listed, one_line
 from .fleet import Fleet, Item, Stakes, diff_lines, grouped
 
 MOST_LINES = 60
@@ -19,13 +20,14 @@ MOST_NOTES = 5
 # Up to here, each change gets a line of its own.
 FEW_CHANGES = 8
 WIDTH = 140
+NO_GUESTS = "not read, since vks_guests is off: a disruption budget or a webhook there can still stall an upgrade"
 _INDENT = " " * 16
 
 
 def summary(report: Json, folder: Path) -> str:
     fleet = Fleet(report)
     top = [
-        *(one_line(f"Warning: {warning}") for warning in report.get("widened", ())),
+        *(one_line(f"Input error: {error}") for error in report.get("widened", ()) if error not in report["refusals"]),
         *_totals(fleet),
         *_section(f"Changed: {Stakes.of(fleet.changed, made=True)}", _changed(fleet)),
         *_section(f"Would change: {Stakes.of(fleet.planned)}", _changes(fleet, fleet.planned)),
@@ -66,6 +68,10 @@ def _totals(fleet: Fleet) -> Iterator[str]:
     rows = {
         "clusters": ", ".join(f"{number} {name}" for name, number in fleet.counts("state").items()),
         "readiness": ", ".join(f"{number} {name}" for name, number in fleet.counts("verdict").items()),
+        "guests": NO_GUESTS
+        if any(each["inputs"].get("guests") == "off" for each in fleet.supervisors) and fleet.counts("verdict")
+        else "",
+        "plan": "{run_id}, made at {planned_at}".format(**plan) if (plan := fleet.report.get("plan")) else "",
         "findings": ", ".join(findings) if totals["not_read"] < totals["supervisors"] else "",
         "skipped": f"{count(skipped, 'Supervisor')}, since the plan does not cover that" if skipped else "",
         "identity": listed(dict.fromkeys(filter(None, (each.get("identity") for each in fleet.supervisors))), 3),
@@ -96,6 +102,8 @@ def _each(fleet: Fleet, items: list[Item]) -> list[str]:
 
 
 def _label(item: Item) -> str:
+    if any(step.get("uncertain") for step in item.made):
+        return "uncertain"
     return item.outcome if item.outcome == "fixed" or not item.made else "in part"
 
 
@@ -209,10 +217,12 @@ def _notes(fleet: Fleet) -> Iterator[str]:
 
 
 def _commands(report: Json) -> Iterator[str]:
-    """Of the consents only the first, since each is a decision of its own."""
-    entries = report.get("next", ())
-    consents = [entry for entry in entries if entry["finding"]]
-    for entry in (entry for entry in entries if entry not in consents[1:]):
+    """Of the consents and the offers only the first, since each is a decision of its own."""
+    shown = set()
+    for entry in report.get("next", ()):
+        if entry["finding"] and entry.get("kind") in shown:
+            continue
+        shown.add(entry.get("kind"))
         yield one_line(entry["purpose"]) + (":" if entry["command"] else "")
         if entry["command"]:
             yield f"  {entry['command']}"

@@ -33,8 +33,8 @@ argument_specs:
         description: The file with that certificate's key. Falls back on C(K8S_AUTH_KEY_FILE).
       vks_clusters:
         type: raw
-        description: Report and fix only these clusters, each as C(namespace/name), or as C(name) for every namespace's. A
-          lone C(*) says all.
+        description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
+          that fits only one. A lone C(*) says all.
       vks_connect_timeout:
         type: raw
         default: 10
@@ -52,17 +52,18 @@ argument_specs:
         description: 'Guests to read whatever C(vks_guests) says, as C({namespace/cluster: path}).'
       vks_guests:
         type: raw
-        default: 'off'
-        description: 'How to get into the guest clusters, which are only read: C(off), C(login) as C(vks_username), or C(secret)
-          with each one''s kubeconfig Secret.'
+        default: auto
+        description: 'How to get into the guest clusters: C(login) as C(vks_username), C(secret) with each one''s kubeconfig
+          Secret, or C(off). C(auto) reads them where there is a target version, by that login or by the kubeconfig''s contexts
+          for them.'
       vks_host:
         type: str
         description: The Supervisor's address. Beside C(vks_kubeconfig) or C(vks_context) it replaces their server. Falls
           back on C(K8S_AUTH_HOST).
       vks_ignore:
         type: raw
-        description: Findings to leave alone, each as an id, the start of one, a check's id, C(check/namespace/cluster), or
-          a glob.
+        description: Findings to leave alone, each as an id, the start of one, a check's id, C(check/namespace/cluster) or
+          a glob, or as C({id, until, reason}).
       vks_kubeconfig:
         type: raw
         description: The path of a kubeconfig, paths as in C(KUBECONFIG), or its content. Falls back on C(K8S_AUTH_KUBECONFIG).
@@ -81,17 +82,20 @@ argument_specs:
           on C(NO_PROXY).
       vks_other_variables:
         type: raw
-        description: Globs of the names that look like this collection's variables and are your own.
+        description: Globs of your own variables' names that start with C(vks_). Any other unknown one is an input error.
       vks_output_dir:
         type: path
         description: Each run writes its report, log, backups and journal to a new folder directly below this one. By default
           C(vks-runs).
       vks_password:
         type: raw
-        description: That user's password. A refused login is not tried again. Falls back on C(K8S_AUTH_PASSWORD).
+        description: That user's password. Once refused, it is sent to no other Supervisor in that run. Falls back on C(K8S_AUTH_PASSWORD).
       vks_plan:
         type: raw
         description: The C(report.json) of an approved C(--check) run. Only its steps run, on the same server and objects.
+      vks_plan_max_age:
+        type: raw
+        description: The age at which a plan is refused, such as C(36h) or C(30d). A bare number is seconds. By default C(14d).
       vks_proxy:
         type: str
         description: An HTTP proxy's URL. Falls back on the kubeconfig's C(proxy-url), then C(K8S_AUTH_PROXY), then C(HTTPS_PROXY).
@@ -113,8 +117,7 @@ argument_specs:
       vks_strict:
         type: raw
         default: false
-        description: Stop a real run, where it would only warn, at an empty scope, plan or context, and at a cluster's name
-          that fits several namespaces.
+        description: An input error also fails a run that only reads. A real run is always stopped by one.
       vks_stuck_after:
         type: raw
         default: 1800
@@ -125,12 +128,17 @@ argument_specs:
       vks_tls_server_name:
         type: str
         description: The name to expect in the server's certificate, where it lacks the address in use.
+      vks_unreachable:
+        type: str
+        description: Why this Supervisor cannot be reached. The inventory plugin C(vcenter) sets it where vCenter fails to
+          describe one.
       vks_username:
         type: str
         description: The single sign-on user to log in as, through C(/wcp/login). Falls back on C(K8S_AUTH_USERNAME).
       vks_validate_certs:
         type: raw
-        description: Whether to verify the server's certificate. On unless switched off here, in the kubeconfig or by C(K8S_AUTH_VERIFY_SSL).
+        description: Whether to verify the server's certificate. On unless switched off here, in the kubeconfig, or without
+          C(vks_ca_cert) by C(K8S_AUTH_VERIFY_SSL).
       vks_wait_timeout:
         type: raw
         default: 600

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ..._commands import kubectl
 from ..._errors import Unknown
 from ..._errors import reading as looking_at
 from ..._model import kinds
@@ -16,16 +17,17 @@ from ..._model.diagnosis import Draft, about
 from ..._model.objects import Json, Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..._text import count, kubectl, listed, stamp
+from ..._text import count, listed, stamp
 from .. import progress
 from ..base import Check, Judge, Saving, for_each_cluster
 from .clues import Trail
-from .links import JOINING, UNEXPLAINED
+from .links import HELD, JOINING, UNEXPLAINED
 from .locate import PAUSED_FOR_ADDONS, blockages
 from .reasons import STALLED
 from .wording import Explanation, explain
 
 MOST_OTHERS = 9
+UNDATED = "The files do not say when they were saved, so how long this had lasted is not known. Confirm it against the Supervisor."
 # These do not pass by themselves, so they are worth a warning at once.
 _AT_ONCE = ("vm_class_or_image", "quota_or_placement", "certificates")
 _TRUE_IN_ITSELF = ("certificates", "upgrade_held")
@@ -39,6 +41,13 @@ class Reading:
     # The leading one first.
     explanations: list[Explanation]
     unread: dict[kinds.Kind, str]
+    # The saved files have no date, and nothing in them is so much later than the last progress.
+    may_have_moved_on: bool = False
+
+    @property
+    def has_a_cause(self) -> bool:
+        leading = self.explanations[0]
+        return bool(leading.reason or leading.blockage.link == HELD or any(clue.is_error for clue in leading.clues))
 
     @property
     def link(self) -> str | None:
@@ -53,7 +62,11 @@ def read_chain(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Reading:
     def follow() -> Reading:
         state, trail = progress.progress_of(snapshot, settings, cluster), Trail(snapshot, cluster)
         found = blockages(trail, settings, state) if state.state in ("stuck", "upgrading", "degraded") else []
-        return Reading(state, progress.is_held_up(snapshot, settings, state), list(map(explain, found)), trail.unread)
+        is_held_up, latest = progress.is_held_up(snapshot, settings, state), snapshot.source.undated_until()
+        is_unproven = bool(
+            is_held_up and latest and state.since and (latest - state.since).total_seconds() < settings.stuck_after
+        )
+        return Reading(state, is_held_up, list(map(explain, found)), trail.unread, is_unproven)
 
     return snapshot.once(("chain", cluster.path), follow)
 
@@ -61,7 +74,10 @@ def read_chain(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Reading:
 def row_with_link(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Json:
     row = progress.row_of(snapshot, settings, cluster)
     with suppress(Unknown), looking_at(cluster):
-        row["link"] = read_chain(snapshot, settings, cluster).link
+        reading = read_chain(snapshot, settings, cluster)
+        row["link"] = reading.link
+        if reading.may_have_moved_on and not reading.has_a_cause:
+            row |= {"state": "unknown", "link": None}
     return row
 
 
@@ -104,6 +120,14 @@ def _judge_cluster(check: str, snapshot: Snapshot, settings: Settings, cluster: 
     if first is leading:
         finding.evidence.append(f"Joined nodes: {reading.state.describe()}.")
         finding.next_steps += _to_see_more(snapshot, reading, first)
+        if reading.may_have_moved_on:
+            finding.provisional = True
+            finding.next_steps.append(UNDATED)
+            if not reading.has_a_cause:
+                finding.severity, finding.since = "warning", None
+                finding.summary = (
+                    f"Cluster {cluster.path} may have been moving when the files were saved: {first.sentence}."
+                )
     yield finding
 
 

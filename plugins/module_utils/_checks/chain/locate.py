@@ -14,11 +14,13 @@ from ..._model.fields import class_of, endpoint_host, topology_failure
 from ..._model.objects import Json, Obj
 from ..._model.settings import Settings
 from ..._text import count, parse_time
+from ..holds import holds_on
 from ..nodes import Group
 from ..progress import Progress, failing_addons, has_lasted, lags
 from . import links, reasons
 from .clues import Blockage, Clue, Trail, clue_of, failing
 from .machines import blockage_of
+from .reasons import Reason
 
 _CLASS_NOT_READY = re.compile(
     r"ClusterClass ?NotReconciled|ClusterClass.{0,200}(not successfully reconciled|not (yet )?reconciled|not found)",
@@ -29,6 +31,16 @@ _HOOK_BLOCKS = re.compile(
 )
 _ETCD = ("EtcdClusterHealthy", "EtcdClusterHealthyCondition", "ControlPlaneComponentsHealthy")
 PAUSED_FOR_ADDONS = "tkg.tanzu.vmware.com/paused"
+_OF_A_HOLD = {
+    "paused": (links.HELD, None),
+    "deferred": (links.TOPOLOGY, "an annotation defers a pool's upgrade"),
+    "hook": (links.UPGRADE_HOOK, "an annotation on the Cluster holds it back"),
+    "on-delete": (
+        links.MACHINE,
+        "its strategy is OnDelete, so it replaces a node only when someone deletes that Machine",
+    ),
+    "own-pool": (links.MACHINE, "it is not part of the Cluster's topology, so it never gets the new version"),
+}
 _ORDER = list(links.LINKS.values())
 
 
@@ -47,10 +59,14 @@ def blockages(trail: Trail, settings: Settings, progress: Progress) -> list[Bloc
     )
     # The topology fails on a pool that is half deleted, for as long as that pool's Machines stay.
     half_deleted = [found for group, found in on_machines if group.holder and group.holder.terminating]
+    held = list(_held(trail, progress))
     found = [
         *half_deleted,
         *_before_machines(trail, progress),
+        # What is paused no longer says how it is.
+        *(each for each in held if each.link == links.HELD),
         *(each for _group, each in on_machines if each not in half_deleted),
+        *(each for each in held if each.link != links.HELD),
         *_after_machines(trail, progress),
     ]
     # What has only just begun is not why the cluster has stood for so long.
@@ -158,9 +174,21 @@ def _after_machines(trail: Trail, progress: Progress) -> Iterator[Blockage]:
     for reconciled in failing(cluster, "TopologyReconciled"):
         if _HOOK_BLOCKS.search((clue := clue_of(cluster, reconciled)).text):
             yield Blockage(links.UPGRADE_HOOK, cluster, clue.since, [clue])
-    for group in progress.nodes.pools:
-        if group.holder and group.waits_for_a_person and group.outdated:
-            yield Blockage(links.MACHINE, group.holder, progress.since, [], reason=reasons.ON_DELETE)
+
+
+def _held(trail: Trail, progress: Progress) -> Iterator[Blockage]:
+    """A paused Cluster and a deletion hook have links of their own, with more to say."""
+    cluster, nodes = trail.cluster, progress.nodes
+    is_leaving = any(machine.terminating for machine in nodes.machines)
+    for hold in holds_on(trail.snapshot, cluster, nodes, trail.of_cluster(kinds.VSPHERE_MACHINE) if is_leaving else []):
+        if (hold.id, hold.obj.kind) in (("paused", kinds.CLUSTER), ("hook", kinds.MACHINE)) or not hold.is_reached(
+            nodes
+        ):
+            continue
+        link, cause = _OF_A_HOLD[hold.id]
+        reason = Reason("", (), cause, (), "upgrade_held" if hold.id == "deferred" else None) if cause else None
+        clues = trail.clues(cluster, only=("TopologyReconciled",)) if hold.obj is cluster else []
+        yield Blockage(link, hold.obj, progress.since, clues, [f"{hold.fact}."], reason, (hold.advice,))
 
 
 def _last_resort(trail: Trail, progress: Progress) -> Blockage:

@@ -13,6 +13,7 @@ from ..._model.fields import CONTROL_PLANE_LABEL, node_name, version_numbers, vm
 from ..._model.objects import Json, Obj
 from ..._text import listed, parse_time, stamp
 from ..clock import retried_since
+from ..holds import OWN_HOOK, deletion_hooks
 from ..nodes import Group
 from . import links, reasons
 from .clues import Blockage, Clue, Trail, failing
@@ -29,7 +30,6 @@ _LEAVING_BY_OLD_CONDITION = {
     "VolumeDetachSucceeded": links.VOLUMES,
     "PreTerminateDeleteHookSucceeded": links.DELETION_HOOK,
 }
-_HOOKS = ("pre-drain.delete.hook.machine.cluster.x-k8s.io", "pre-terminate.delete.hook.machine.cluster.x-k8s.io")
 _BOOTSTRAP = ("BootstrapReady", "BootstrapConfigReady")
 _NODE = ("NodeHealthy", "NodeReady")
 _COMPONENTS = (
@@ -96,7 +96,7 @@ def _leaving(trail: Trail, machine: Obj) -> Blockage | None:
     link = stages[0][0] if stages else None
     if link is None and not (machine.terminating or deleting):
         return None
-    hooks = [f"{key}={owner}".rstrip("=") for key, owner in machine.annotations.items() if key.startswith(_HOOKS)]
+    hooks = deletion_hooks(machine)
     if link is None:
         vm = _vm(trail, machine)
         held = [
@@ -115,9 +115,9 @@ def _leaving(trail: Trail, machine: Obj) -> Blockage | None:
         clues += trail.clues(_vm(trail, machine), only=("none",))
     if link == links.DELETION_HOOK and hooks:
         # The control plane's own hook waits for all others.
-        names = listed([hook for hook in hooks if "kcp-cleanup" not in hook] or hooks)
+        names = listed([hook for hook in hooks if OWN_HOOK not in hook] or hooks)
         clues = [Clue(machine, f"blocked by hooks: {names}", f"{machine} has the hook annotation {names}.", names)] + (
-            clues if "kcp-cleanup" in names else [replace(clue, text="") for clue in clues]
+            clues if OWN_HOOK in names else [replace(clue, text="") for clue in clues]
         )
     found = Blockage(link, machine, deleted or _since([stages[0][1]], None), clues)
     if link in (links.DRAIN, links.VOLUMES) and (

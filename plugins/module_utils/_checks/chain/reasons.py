@@ -513,12 +513,3 @@ POWERED_OFF = Reason(
     ),
     None,
 )
-ON_DELETE = Reason(
-    "",
-    (),
-    "its strategy is OnDelete, so it replaces a node only when someone deletes that Machine",
-    (
-        "Delete the pool's old Machines one at a time, or give it the strategy RollingUpdate: kubectl get machines -n {namespace}",
-    ),
-    None,
-)

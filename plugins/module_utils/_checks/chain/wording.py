@@ -8,10 +8,11 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from ..._commands import advice, kubectl
 from ..._model import kinds
 from ..._model.fields import node_name
 from ..._model.objects import Obj
-from ..._text import kubectl, one_line
+from ..._text import one_line
 from .clues import Blockage, Clue
 from .links import HELD, UNEXPLAINED
 from .reasons import REASONS, STALLED, Reason
@@ -66,7 +67,7 @@ class Explanation:
             "describe": kubectl("describe", "-n", obj.namespace, obj.kind.resource, obj.name),
             "controller": _CONTROLLERS.get(obj.kind, "capi-controller-manager"),
         }
-        steps = [step.format(**fields) for step in (self.reason or self.blockage.link).advice]
+        steps = [advice(step, **fields) for step in (self.reason or self.blockage.link).advice]
         if self.reason is None and self.clues and self.clues[0].is_error:
             steps.insert(
                 0,

@@ -7,13 +7,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..._commands import kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Draft
 from ..._model.fields import machine_shape, machine_version, same_version, templates_of, version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Step, Wait, Write
-from ..._text import kubectl, listed
+from ..._text import listed
 from ..base import halted
 from ..nodes import nodes_of
 from ..replacement import node_label

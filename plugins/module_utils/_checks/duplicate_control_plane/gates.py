@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._commands import kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Obstacle
 from ..._model.fields import (
@@ -18,7 +19,6 @@ from ..._model.fields import (
     vsphere_cluster_ready,
 )
 from ..._model.objects import Obj
-from ..._text import kubectl
 from ..base import halted
 from .originals import NETWORK_KINDS, network_names, networks_of
 from .situation import PAUSED_BY_US, REFERENCES, Situation, referenced_name

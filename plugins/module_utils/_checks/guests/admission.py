@@ -7,11 +7,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ..._model import guest_kinds
+from ..._commands import kubectl
+from ..._model import guest_kinds, kinds
 from ..._model.diagnosis import Draft
 from ..._model.objects import Json, Obj, dig
 from ..._model.selectors import selects
-from ..._text import kubectl, listed, one_line, parse_time
+from ..._text import listed, one_line, parse_time
 from .evictions import namespace_labels
 from .guest import SYSTEM_NAMESPACES, Guest
 
@@ -41,14 +42,35 @@ def judge(guest: Guest) -> Iterator[Draft]:
 def _reaches(rule: Json, group: str, resource: str, operation: str) -> bool:
     parent, _slash, part = resource.partition("/")
     spellings = {resource, "*/*", *({f"{parent}/*", f"*/{part}"} if part else {"*", f"{parent}/*"})}
-    return all(
+    is_in_scope = rule.get("scope", "*") in ("*", "Cluster" if parent == "nodes" else "Namespaced")
+    return is_in_scope and all(
         wanted & set(rule.get(key) or ())
         for key, wanted in (("apiGroups", {group, "*"}), ("operations", {operation, "*"}), ("resources", spellings))
     )
 
 
+def _selects_any(guest: Guest, webhook: Json, resource: str) -> bool:
+    by_labels = webhook.get("objectSelector") or {}
+    if resource == "nodes":
+        return selects(by_labels, {}) or any(
+            selects(by_labels, node.labels) for node in guest.inside.all(guest_kinds.NODE)
+        )
+    names = dict.fromkeys([*SYSTEM_NAMESPACES, *(each.name for each in guest.inside.all(kinds.NAMESPACE))])
+    namespaces = [
+        name for name in names if selects(webhook.get("namespaceSelector") or {}, namespace_labels(guest, name))
+    ]
+    if selects(by_labels, {}) or not resource.startswith("pods"):
+        return bool(namespaces)
+    return any(
+        selects(by_labels, pod.labels) for name in namespaces for pod in guest.inside.within(guest_kinds.POD, name)
+    )
+
+
 def _judge_webhook(guest: Guest, configuration: Obj, webhook: Json) -> Draft | None:
     reached = [request for request in _NEEDED if any(_reaches(rule, *request) for rule in webhook.get("rules") or ())]
+    service = dig(webhook, "clientConfig", "service")
+    if is_dead := reached and service and not _has_backend(guest, service):
+        reached = [request for request in reached if _selects_any(guest, webhook, request[1])]
     if not reached:
         return None
     name, key = webhook.get("name"), ("webhook", configuration.name, str(webhook.get("name")))
@@ -57,11 +79,10 @@ def _judge_webhook(guest: Guest, configuration: Obj, webhook: Json) -> Draft | N
     # One that is only for objects with some label of its own is not for system pods.
     system = system if selects(webhook.get("objectSelector") or {}, {}) else []
     resources = listed(dict.fromkeys(resource for _group, resource, _operation in reached))
-    service = dig(webhook, "clientConfig", "service")
     edit = kubectl("edit", configuration.kind.resource, configuration.name)
 
     if not service or webhook.get("matchConditions"):
-        if not system:
+        if not (system or is_dead):
             return None
         finding = guest.finding(f"whether the fail-closed webhook {name} would hold a rollout up is unknown.", *key)
         finding.severity, finding.evidence = (
@@ -69,12 +90,19 @@ def _judge_webhook(guest: Guest, configuration: Obj, webhook: Json) -> Draft | N
             [f"It is for {resources}, and has {'match conditions' if service else 'a URL in place of a Service'}."],
         )
         finding.next_steps = ["See that it answers, and that it lets system pods through."]
-        if not service or _has_backend(guest, service):
+        finding.outlook = "unchecked"
+        if not is_dead:
             return finding
-        finding.severity = "warning"
+        # Its conditions are not evaluated here, and whatever they let through fails.
+        finding.severity, finding.outlook = "warning", "risk"
+        finding.summary = (
+            f"In Cluster {guest.cluster.path}, the fail-closed webhook {name} has no backend, "
+            f"so requests for {resources} that meet its match conditions fail."
+        )
+        finding.next_steps = [f"In the guest, bring its pods back, or set its failurePolicy to Ignore: {edit}"]
         finding.evidence.append(f"Its Service {service.get('namespace')}/{service.get('name')} has no ready endpoint.")
         return finding
-    if not _has_backend(guest, service):
+    if is_dead:
         links = set().union(
             *(_NEEDED[request] for request in reached if system or request[1] == "nodes"),
             {"drain"} if any("drain" in _NEEDED[request] for request in reached) else set(),

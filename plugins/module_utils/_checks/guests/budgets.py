@@ -6,12 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._commands import kubectl
 from ..._model import guest_kinds
 from ..._model.diagnosis import Draft
 from ..._model.objects import Obj
-from ..._text import count, kubectl, listed, parse_time
+from ..._text import count, listed, parse_time
 from ..progress import has_lasted
-from .evictions import budgets_of, is_evicted, refusal
+from .evictions import DRAIN_LABEL, budgets_of, heeds_labels, in_a_drain, refusal, waits_for_pods
 from .guest import Guest
 
 _NODE = ("spec", "nodeName")
@@ -23,7 +24,7 @@ def judge(guest: Guest) -> Iterator[Draft]:
     for namespace in dict.fromkeys(budget.namespace for budget in budgets):
         own = guest.inside.within(guest_kinds.BUDGET, namespace)
         for pod in guest.inside.within(guest_kinds.POD, namespace):
-            if refusal(pod, its_own := budgets_of(pod, own)) and is_evicted(guest, pod):
+            if refusal(pod, its_own := budgets_of(pod, own)) and in_a_drain(guest, pod) == "Drain":
                 held.setdefault(tuple(its_own), []).append(pod)
     for selecting, pods in held.items():
         draining = [
@@ -36,6 +37,9 @@ def judge(guest: Guest) -> Iterator[Draft]:
                 if draining
                 else "will block a drain"
             )
+            timeouts = set(map(guest.drain_timeout, pods))
+            if None not in timeouts and not draining:
+                effect = f"will delay a drain until its timeout, {listed(sorted(map(str, timeouts)))}, and the pods are then cut off"
             names = " and ".join(budget.path for budget in selecting)
             summary = f"the disruption budget{'s' * (len(selecting) > 1)} {names} {what}, which {effect}: {listed((pod.path for pod in draining or pods), 3)}."
             finding = guest.finding(
@@ -45,6 +49,7 @@ def judge(guest: Guest) -> Iterator[Draft]:
                 "-and-".join(budget.name for budget in selecting),
                 holds_up={"drain"} if draining else set(),
             )
+            finding.outlook = "stalls" if None in timeouts else "note"
             finding.evidence = [
                 *map(_numbers, selecting),
                 f"{count(len(pods), 'pod')} cannot be evicted: {listed(f'{pod.path} on {pod.at(*_NODE)}' for pod in pods)}.",
@@ -53,6 +58,31 @@ def judge(guest: Guest) -> Iterator[Draft]:
                 f"{advice}: {kubectl('edit', 'pdb', '-n', selecting[0].namespace, selecting[0].name)}"
             ]
             yield finding
+
+
+def awaited_pods(guest: Guest) -> Iterator[Draft]:
+    """A drain waits for these to end by themselves."""
+    if not heeds_labels(guest):
+        return
+    # Only a rule can make every pod a candidate.
+    selector = None if waits_for_pods(guest) else f"{DRAIN_LABEL}=wait-completed"
+    pods = [
+        pod
+        for pod in guest.inside.source.objects(guest_kinds.POD, None, selector)
+        if pod.at("status", "phase") not in ("Succeeded", "Failed") and in_a_drain(guest, pod) == "WaitCompleted"
+        if not guest.drain_timeout(pod)
+    ]
+    if pods:
+        is_waiting = any((machine := guest.machines.get(pod.at(*_NODE))) and machine.terminating for pod in pods)
+        finding = guest.finding(
+            f"a drain waits for {count(len(pods), 'pod')} to end: {listed((pod.path for pod in pods), 3)}.",
+            "wait-completed",
+            holds_up={"drain"} if is_waiting else set(),
+        )
+        finding.evidence = [f"The label {DRAIN_LABEL}: wait-completed, or a MachineDrainRule, asks for that."]
+        finding.next_steps = ["Let those pods finish, or have their owner end them."]
+        finding.outlook = "risk"
+        yield finding
 
 
 def _trouble(guest: Guest, budgets: tuple[Obj, ...], is_holding: bool) -> tuple[str, str] | None:
@@ -67,6 +97,12 @@ def _trouble(guest: Guest, budgets: tuple[Obj, ...], is_holding: bool) -> tuple[
         return (
             "cannot be computed",
             "In the guest, give it a whole number as minAvailable, which needs no controller that can be scaled, or delete it",
+        )
+    # For maxUnavailable or a percentage, only pods with a controller are counted.
+    if not status.get("expectedPods") and status.get("observedGeneration", 0) >= budget.meta.get("generation", 1):
+        return (
+            "can never allow an eviction, since its pods have no controller",
+            "In the guest, give it a whole number as minAvailable that leaves room for one pod, or delete it",
         )
     if (
         budget.at("spec", "maxUnavailable") in (0, "0", "0%")

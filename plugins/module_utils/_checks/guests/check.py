@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from ..._errors import OfOneCluster, Unknown, VksError, reading
-from ..._model import kinds
+from ..._errors import OfOneCluster, Refusal, Unknown, VksError, reading
+from ..._model import guest_kinds, kinds
 from ..._model.diagnosis import Diagnosis, Draft
 from ..._model.fields import node_name
 from ..._model.objects import Obj
@@ -26,6 +26,7 @@ from .guest import ID, Guest
 AT_ONCE = 16
 _PARTS = (
     budgets.judge,
+    budgets.awaited_pods,
     admission.judge,
     system.pod_blocks,
     system.volumes,
@@ -84,6 +85,7 @@ def _judge_guest(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterat
         # The first read. A guest that does not answer it is not asked again.
         with reading(cluster):
             mask = system.node_mask(guest.inside)
+            _require_own_nodes(guest)
         snapshot.once(("node mask", cluster.path), lambda: mask)
     except VksError as error:
         yield gap(error)
@@ -96,16 +98,22 @@ def _judge_guest(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterat
             yield gap(error)
 
 
+def _require_own_nodes(guest: Guest) -> None:
+    """A context is found by its address, and two sites can use the same."""
+    nodes = {node.name for node in guest.inside.all(guest_kinds.NODE)}
+    is_named = guest.cluster.path in guest.settings.guest_kubeconfigs
+    if guest.settings.guests == "auto" and not is_named and nodes and nodes.isdisjoint(guest.machines):
+        raise Refusal("The cluster at its address has none of its nodes, so it is another one.")
+
+
 def _outlook(diagnosis: Diagnosis, prospect: Prospect) -> Outlook:
     part = diagnosis.key[2]
-    if diagnosis.severity == "info":
-        return "unchecked"
+    if diagnosis.outlook:
+        return diagnosis.outlook
     if part == "removed-apis":
         is_a_patch = prospect.release and minor_of(prospect.release) == minor_of(release_of(prospect.cluster))
         return None if is_a_patch else "risk"
-    if part == "volume" and not diagnosis.explains:
-        return "risk"
-    return "stalls" if part == "budget" or diagnosis.explains else None
+    return "stalls" if diagnosis.explains else "risk" if part == "volume" else None
 
 
 CHECK = Check(

@@ -15,6 +15,7 @@ from .guest import Guest
 
 Refusal = Literal["overlap", "stale", "no_room"]
 _NO_DRAIN = "machine.cluster.x-k8s.io/exclude-node-draining"
+DRAIN_LABEL = "cluster.x-k8s.io/drain"
 _BY_LABEL = {"skip": "Skip", "wait-completed": "WaitCompleted"}
 
 
@@ -39,20 +40,35 @@ def refusal(pod: Obj, budgets: list[Obj]) -> Refusal | None:
     return None if status.get("disruptionsAllowed", 0) > 0 else "no_room"
 
 
-def is_evicted(guest: Guest, pod: Obj) -> bool:
+def in_a_drain(guest: Guest, pod: Obj) -> str:
+    """Drain, Skip or WaitCompleted."""
     machine = guest.machines.get(pod.at("spec", "nodeName"))
     if (
         not pod.at("spec", "nodeName")
         or (machine and _NO_DRAIN in machine.annotations)
         or "kubernetes.io/config.mirror" in pod.annotations
     ):
-        return False
+        return "Skip"
     owner = pod.controller or {}
     if owner.get("kind") == "DaemonSet" and guest.inside.find(guest_kinds.DAEMON_SET, pod.namespace, owner.get("name")):
-        return False
-    return (
-        _BY_LABEL.get(pod.labels.get("cluster.x-k8s.io/drain", "").lower()) or _by_rule(guest, machine, pod)
-    ) == "Drain"
+        return "Skip"
+    label = pod.labels.get(DRAIN_LABEL, "").lower()
+    return (heeds_labels(guest) and _BY_LABEL.get(label)) or _by_rule(guest, machine, pod)
+
+
+def heeds_labels(guest: Guest) -> Literal[True] | None:
+    """The label and the rules came together, in Cluster API 1.9."""
+    with suppress(Unknown):
+        return guest.supervisor.serves(kinds.DRAIN_RULE) or None
+    return None
+
+
+def waits_for_pods(guest: Guest) -> bool:
+    """Whether any rule could make a drain wait for a pod without the label."""
+    with suppress(Unknown):
+        rules = guest.supervisor.within(kinds.DRAIN_RULE, guest.cluster.namespace)
+        return any(rule.at("spec", "drain", "behavior") == "WaitCompleted" for rule in rules)
+    return False
 
 
 def _by_rule(guest: Guest, machine: Obj | None, pod: Obj) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..._model.diagnosis import Draft, about
-from ..._model.fields import node_name
+from ..._model.fields import drain_timeout, node_name, topology_pools
 from ..._model.objects import Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
@@ -33,6 +33,18 @@ class Guest:
     def machines(self) -> dict[str, Obj]:
         """By their nodes' names."""
         return {name: machine for machine in self.chain.state.nodes.machines if (name := node_name(machine))}
+
+    def drain_timeout(self, pod: Obj) -> str | None:
+        """After which Cluster API gives up on this pod. Before 1.12, a new one does not reach a node that is leaving."""
+        machine = self.machines.get(pod.at("spec", "nodeName"))
+        group = next((group for group in self.chain.state.nodes.groups if machine in group.machines), None)
+        specs = [machine.at("spec")] if machine else []
+        if machine and group and not machine.terminating:
+            pools = (each for each in topology_pools(self.cluster) if each.get("name") == group.name)
+            is_pool = group is not self.chain.state.nodes.control_plane
+            specs.append(next(pools, None) if is_pool else self.cluster.at("spec", "topology", "controlPlane"))
+            specs.append(group.holder and group.holder.at("spec", "template", "spec"))
+        return next(filter(None, map(drain_timeout, specs)), None)
 
     def finding(self, summary: str, *key: str, holds_up: frozenset[str] | set[str] = frozenset()) -> Draft:
         """A blocker where the cluster is held up at one of these links, and otherwise a warning."""

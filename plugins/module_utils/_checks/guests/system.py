@@ -9,12 +9,13 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
+from ..._commands import advice, kubectl
 from ..._model import guest_kinds
 from ..._model.diagnosis import Draft
 from ..._model.fields import version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
-from ..._text import count, kubectl, listed, one_line, parse_time
+from ..._text import count, listed, one_line, parse_time
 from ..chain.clues import failing
 from ..progress import has_lasted
 from .guest import SYSTEM_NAMESPACES, Guest
@@ -125,7 +126,7 @@ def packages(guest: Guest) -> Iterator[Draft]:
         )
         finding.evidence = [api.quote(unavailable[0])]
         finding.next_steps = [
-            "In the guest, see why kapp-controller has no ready pod: kubectl get pods,events -n tkg-system"
+            advice("In the guest, see why kapp-controller has no ready pod: kubectl get pods,events -n tkg-system")
         ]
         yield finding
 

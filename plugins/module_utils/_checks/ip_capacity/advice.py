@@ -8,12 +8,13 @@ import math
 from contextlib import suppress
 from ipaddress import IPv4Network
 
+from ..._commands import extra_variable
 from ..._errors import Unknown, reading
 from ..._model import vcenter
 from ..._model.objects import Obj, dig
 from ..._model.snapshot import Snapshot
 from ..._model.spans import spans_of
-from ..._text import count, extra_variable, listed
+from ..._text import count, listed
 from .from_vcenter import nsx_settings, private_cidrs
 from .networks import Room
 

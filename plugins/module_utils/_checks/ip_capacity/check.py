@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from ..._commands import extra_variable
 from ..._errors import NoVCenter, Unknown
 from ..._model import kinds
 from ..._model.diagnosis import Blocked, Capacity, Diagnosis, Draft, about
@@ -16,7 +17,7 @@ from ..._model.fields import topology_pools
 from ..._model.objects import Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..._text import count, extra_variable
+from ..._text import count
 from .. import progress
 from ..base import Check, Outlook, Prospect, Saving, Underway, for_each_cluster
 from ..guests.check import node_mask

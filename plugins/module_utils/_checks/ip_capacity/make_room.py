@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..._commands import kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
 from ..._model.fields import machine_version, same_version, topology_pools
@@ -16,7 +17,7 @@ from ..._model.objects import OUR_PREFIX, Json, Obj, dig
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Path, Step, Wait, Write, annotation
-from ..._text import count, kubectl, listed
+from ..._text import count, listed
 from ..base import halted
 from ..nodes import Group, nodes_of
 from ..progress import progress_of

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..._commands import kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Draft, Obstacle, Undo, about
 from ..._model.fields import pool_strategy_keys, rollout_strategy, topology_pools, vm_address
@@ -13,7 +14,7 @@ from ..._model.objects import OUR_PREFIX, Obj
 from ..._model.parsing import Network
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Wait, Write, annotation
-from ..._text import kubectl, listed
+from ..._text import listed
 from ..base import halted
 from ..nodes import nodes_of
 from .demand import Demand, strategy_of

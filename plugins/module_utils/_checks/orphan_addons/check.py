@@ -82,7 +82,8 @@ def _findings(usage: Usage, settings: Settings, cni_releases: list[Obj], underwa
     going = {
         release: finding
         for release, finding in deletable.items()
-        if finding.id not in staying and not is_ignored(finding.frozen(), usage.snapshot, settings.ignore)
+        if finding.id not in staying
+        and not is_ignored(finding.frozen(), usage.snapshot, settings.ignore, settings.supervisor)
     }
     _plan_definitions(usage, going)
     findings += _definitions_without_release(usage, underway)

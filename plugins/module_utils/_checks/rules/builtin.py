@@ -7,12 +7,6 @@ from __future__ import annotations
 from ..._model.objects import Json
 
 _TOPOLOGY_FAILS = {"type": "TopologyReconciled", "status": "False"}
-_PAUSED = 'spec.paused || metadata.annotations."cluster.x-k8s.io/paused" != `null`'
-_HOLDS = (
-    "spec.topology.workers.machineDeployments[?"
-    'metadata.annotations."topology.cluster.x-k8s.io/defer-upgrade" != `null` || '
-    'metadata.annotations."topology.cluster.x-k8s.io/hold-upgrade-sequence" != `null`]'
-)
 _DAYS_LEFT = "status.certificatesExpiryDate && days_until(status.certificatesExpiryDate)"
 _EXPIRY = "join(' ', ['its certificates are valid until', status.certificatesExpiryDate])"
 
@@ -34,30 +28,6 @@ RULES: list[Json] = [
         "next_steps": [
             "For a Machine: roll the control plane before that date, or renew the certificates on the node after it.",
             "For an x509 error from the runtime extension: VKS 3.4.1, 3.4.2 and 3.5.0 have that fault, and 3.5.1 fixes it.",
-        ],
-    },
-    {
-        "id": "upgrade_held",
-        "summary": "Someone has paused the cluster or holds its upgrade back",
-        "explains": ["service", "topology", "machine"],
-        "match": [
-            {"kind": "Cluster", "when": _PAUSED, "quote": "'it is paused'", "stalls": True},
-            {
-                "kind": "Cluster",
-                "when": _HOLDS,
-                "quote": f"join(' ', ['an annotation holds the pools', join(', ', {_HOLDS}.name)])",
-                "stalls": True,
-            },
-            {"kind": "MachineDeployment", "when": _PAUSED, "quote": "'it is paused'", "stalls": True},
-            {
-                "kind": "KubeadmControlPlane",
-                "when": f'({_PAUSED}) && !(metadata.annotations."vks.remediation/paused")',
-                "quote": "'it is paused'",
-                "stalls": True,
-            },
-        ],
-        "next_steps": [
-            "Ask whoever set it before you lift it. A cluster that was shut down is paused so that its nodes are not replaced."
         ],
     },
     {

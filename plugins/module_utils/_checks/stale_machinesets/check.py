@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._commands import extra_variable
 from ..._errors import Unknown
 from ..._model import kinds
 from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Undo, about
@@ -14,7 +15,7 @@ from ..._model.objects import Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import NEVER_STRIP, still_terminating
-from ..._text import count, extra_variable, listed
+from ..._text import count, listed
 from ..base import Check, Outlook, Prospect, Reversal, for_each_cluster, halted
 from ..replacement import NEVER_AGAIN, node_label
 from . import gates, procedure, retirement
@@ -135,6 +136,7 @@ def _plan(finding: Draft, stale: StaleSet, retire: bool) -> None:
         if not any(retirement.obstacles(stale)):
             gentler = f"Have its nodes drained and replaced one at a time: run again with {_retiring(stale)}"
             finding.next_steps.insert(0, gentler)
+            finding.offers = {"retire": stale.cluster.path}
     elif blocking:
         finding.next_steps.append("The deletion releases the pool's rollout: expect its nodes to be replaced.")
     finding.undo, finding.nodes_lost = UNDO, len(nodes)

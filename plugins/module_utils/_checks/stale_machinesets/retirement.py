@@ -6,13 +6,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._commands import kubectl
 from ..._errors import Refusal
 from ..._model import kinds
 from ..._model.diagnosis import Obstacle
 from ..._model.fields import CONTROL_PLANE_LABEL, has_healthy_node, rollout_strategy
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Step, Wait, Write
-from ..._text import count, kubectl
+from ..._text import count
 from ..base import halted
 from ..nodes import nodes_of
 from ..replacement import FREE_THE_DRAIN, oldest_first, removal, unrest_in, until_removed, why_it_stays

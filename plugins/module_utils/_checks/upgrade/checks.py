@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from ..._commands import extra_variable
 from ..._errors import OfOneCluster, Unknown
 from ..._model import kinds
 from ..._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
@@ -16,11 +17,12 @@ from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Write, annotation
 from ..._model.versions import NEXT, fits, release_of
-from ..._text import count, extra_variable, listed, stamp
+from ..._text import count, listed, stamp
 from ..base import Check, Reversal, Saving, Underway, clusters_in_scope
 from ..gitops import tools_of
 from . import images, releases
-from .holder import TAKEN_TO_NEXT, asked_in, changes_for
+from .holder import TAKEN_TO_NEXT, asked_in, changes_for, was_just_taken_to_next
+from .platform import platform_of
 from .readiness import KINDS, Readiness, readiness_of
 from .releases import Release
 
@@ -48,11 +50,14 @@ def readiness_check(known: Sequence[Check]) -> Check:
         read_ahead=lambda snapshot, _settings: snapshot.prefetch(KINDS),
         saving=Saving(
             selector_annotations=(releases.SELECTOR, images.SELECTOR),
-            also_read=lambda snapshot: snapshot.prefetch(
-                [kinds.CLUSTER_CLASS, kinds.TANZU_CLUSTER, kinds.VM_CLASS_BINDING]
-            ),
+            also_read=_read_for_later,
         ),
     )
+
+
+def _read_for_later(snapshot: Snapshot) -> None:
+    snapshot.prefetch([kinds.CLUSTER_CLASS, kinds.TANZU_CLUSTER, kinds.VM_CLASS_BINDING])
+    platform_of(snapshot)
 
 
 def upgrade_check(known: Sequence[Check]) -> Check:
@@ -61,7 +66,10 @@ def upgrade_check(known: Sequence[Check]) -> Check:
     def revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft]:
         """The fault that the write mends is gone once the version is given. Arriving there is waited for apart."""
         cluster = snapshot.find(kinds.CLUSTER, str(underway.diagnosis.namespace), underway.diagnosis.cluster)
-        if cluster and not (readiness := assess(snapshot, settings, cluster)).has_arrived:
+        if cluster and (
+            not (readiness := assess(snapshot, settings, cluster)).has_arrived
+            or _lacks_mark(readiness, snapshot, settings)
+        ):
             yield from filter(None, [_upgrade(readiness, snapshot, settings)])
 
     reversal = Reversal(impossible=dict.fromkeys((kinds.CLUSTER, kinds.TANZU_CLUSTER), NO_WAY_BACK))
@@ -100,6 +108,10 @@ def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Dr
     if readiness.is_underway:
         finding = about(cluster, UPGRADE, "warning", f"Cluster {cluster.path} is on its way to {readiness.target}.")
         finding.evidence = [obstacle.fact for obstacle in readiness.obstacles]
+        if _lacks_mark(readiness, snapshot, settings):
+            finding.steps = [
+                Write("patch", holder, f"Note on {holder} that this is its next minor", (_mark(snapshot),))
+            ]
     elif readiness.verdict != "go" or release is None:
         finding = _held_back(readiness, UPGRADE)
     else:
@@ -119,10 +131,23 @@ def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Dr
     return finding
 
 
+def _lacks_mark(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> bool:
+    """Someone else started it. Once it has arrived, a rerun would take it a further minor."""
+    return (
+        settings.target_version == NEXT
+        and readiness.is_underway
+        and not was_just_taken_to_next(readiness.holder, snapshot.now)
+    )
+
+
+def _mark(snapshot: Snapshot) -> Change:
+    return Change(annotation(TAKEN_TO_NEXT), stamp(snapshot.now), timestamp=True)
+
+
 def _write(holder: Obj, release: Release, snapshot: Snapshot, settings: Settings) -> Write:
     changes = changes_for(holder, release.obj.name, release.version)
     if settings.target_version == NEXT:
-        changes.append(Change(annotation(TAKEN_TO_NEXT), stamp(snapshot.now), timestamp=True))
+        changes.append(_mark(snapshot))
     return Write(
         "patch",
         holder,

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._commands import kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Obstacle
 from ..._model.fields import class_of, version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._model.versions import minor_of
-from ..._text import kubectl
 from ..orphan_addons.usage import PUBLIC_NAMESPACE
 
 NO_REBASE = "kubernetes.vmware.com/skip-auto-cc-rebase"

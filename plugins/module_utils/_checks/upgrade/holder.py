@@ -6,18 +6,21 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta
 
+from ..._commands import kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Blocked, Obstacle
 from ..._model.objects import OUR_PREFIX, Obj
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change
 from ..._model.versions import as_version, release_of
-from ..._text import kubectl, parse_time
+from ..._text import parse_time
 
 _REFERENCE = ("tkr", "reference", "name")
 _OF_THE_CONTROL_PLANE = ("spec", "topology", "controlPlane", *_REFERENCE)
 # Without this mark, a rerun with the target next would take the clusters that are done a further minor.
 TAKEN_TO_NEXT = OUR_PREFIX + "taken-to-next"
+LAST_TANZU_MINOR = 32
+RETIRE_LABEL = "kubernetes.vmware.com/retire-tkc"
 MARK_LASTS = timedelta(days=7)
 
 
@@ -35,6 +38,18 @@ def holder_of(snapshot: Snapshot, cluster: Obj) -> Obj:
             )
         )
     return found
+
+
+def against_holder(holder: Obj, minor: int) -> list[Obstacle]:
+    if holder.kind != kinds.TANZU_CLUSTER or minor <= LAST_TANZU_MINOR:
+        return []
+    retire = kubectl("label", "-n", holder.namespace, holder.kind.resource, holder.name, f"{RETIRE_LABEL}=")
+    return [
+        Obstacle(
+            f"{holder} owns it, and VKS takes that kind no further than v1.{LAST_TANZU_MINOR}.",
+            f"Retire the TanzuKubernetesCluster, which leaves the Cluster and cannot be undone: {retire}",
+        )
+    ]
 
 
 def asked_in(holder: Obj) -> str | None:

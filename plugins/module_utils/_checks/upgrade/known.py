@@ -7,12 +7,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..._commands import extra_variable
 from ..._errors import NoVCenter, OfOneCluster
 from ..._model.case import Case
 from ..._model.diagnosis import Obstacle
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..._text import extra_variable
 from ..base import Check, Outlook, Prospect
 from ..evaluation import verdict_of
 

@@ -19,6 +19,7 @@ from ..._model.snapshot import Snapshot
 from ..._model.versions import NEXT, fits, minor_of, rank, release_of
 from ..._text import listed
 from ..base import Check, Prospect, halted
+from ..evaluation import is_ignored
 from ..gitops import tools_of
 from ..guests.check import is_read
 from ..progress import Progress, failing_addons, progress_of
@@ -26,9 +27,10 @@ from ..vcenter import places
 from . import releases
 from .arrival import addons_lag, version_lags
 from .classes import against_class, own_class
-from .holder import MARK_LASTS, asked_in, holder_of, was_just_taken_to_next
+from .holder import MARK_LASTS, against_holder, asked_in, holder_of, was_just_taken_to_next
 from .images import against_images
 from .known import as_reason, known_on
+from .platform import platform_of
 from .releases import Offer, Release
 from .room import Claim, against_room, against_vm_classes, claims_of
 
@@ -36,7 +38,12 @@ KINDS = (
     kinds.CLUSTER, kinds.RELEASE, kinds.TANZU_RELEASE, kinds.OS_IMAGE, kinds.CLUSTER_CLASS, kinds.MACHINE_TEMPLATE,
     kinds.VM_CLASS, kinds.STORAGE_QUOTA, kinds.RESOURCE_QUOTA,
 )  # fmt: skip
-NO_GUEST = "The guest was not read: its disruption budgets, webhooks and removed APIs. Set vks_guests to have it read."
+NO_GUEST = "The guest was not read, since vks_guests is off: its disruption budgets, webhooks and removed APIs."
+NO_WAY_IN = (
+    "A guest cluster was not read, and its disruption budgets or webhooks could stall the upgrade. Give a way in: vks_username and "
+    "vks_password, a context for each guest in the kubeconfig, vks_guest_kubeconfigs, or vks_guests=secret. A snapshot needs one when it "
+    "is collected. vks_guests=off accepts the risk."
+)
 NO_VCENTER = "The hosts' free memory and the datastores' free space, which only vCenter knows."
 READ_IT = (
     "Run again once that can be read. rbac/read-only.yml has the rights, and collect.yml saves all that is needed."
@@ -53,6 +60,8 @@ class Readiness:
     has_arrived: bool = False
     # It has been given the target, and is not there yet.
     is_underway: bool = False
+    # Whether it has been given the target could not be read.
+    is_lost: bool = True
     reasons: list[Obstacle] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
@@ -65,7 +74,17 @@ class Readiness:
 
     @property
     def obstacles(self) -> list[Obstacle]:
-        return list(dict.fromkeys([*self.reasons, *(Obstacle(cause, READ_IT) for cause in self.unread)]))
+        return list(
+            dict.fromkeys(
+                [
+                    *self.reasons,
+                    *(
+                        Obstacle(cause, "Set one of these, and run again." if cause == NO_WAY_IN else READ_IT)
+                        for cause in self.unread
+                    ),
+                ]
+            )
+        )
 
     def to_json(self) -> Json:
         obstacles = self.obstacles
@@ -95,6 +114,7 @@ def readiness_of(snapshot: Snapshot, settings: Settings, cluster: Obj, checks: S
         readiness = Readiness(cluster, cluster)
         with readiness.part():
             _Judgement(snapshot, settings, readiness).run(checks)
+        readiness.is_lost &= bool(readiness.unread)
         return readiness
 
     return snapshot.once(("readiness", cluster.path), judge)
@@ -120,6 +140,8 @@ class _Judgement:
             self._judge_target(asked, is_moving)
         if result.has_arrived:
             self._judge_arrival(progress, asked, is_moving)
+        result.is_lost = bool(result.unread) and not result.is_underway
+        if result.has_arrived:
             return
         result.reasons += _against_state(snapshot, progress, asked, is_moving)
         result.reasons += halted(result.holder) if result.holder is not cluster else []
@@ -131,6 +153,10 @@ class _Judgement:
                 result.reasons += self._placed(against_vm_classes(snapshot, cluster), places.vm_classes)
             else:
                 result.unchecked.append("The VM classes, which this Supervisor does not serve.")
+        with result.part():
+            platform = platform_of(snapshot)
+            result.reasons += platform.busy
+            result.unchecked += platform.unchecked
         with result.part():
             self._judge_known(checks)
         result.unchecked.append(NO_VCENTER)
@@ -169,6 +195,7 @@ class _Judgement:
             return
 
         result.reasons += offer.against_step(release.version if release else wanted, is_exact=bool(release))
+        result.reasons += against_holder(result.holder, minor_of(wanted))
         if cluster_class:
             result.reasons += against_class(snapshot, cluster, cluster_class, minor_of(wanted))
         else:
@@ -202,19 +229,25 @@ class _Judgement:
 
     def _judge_known(self, checks: Sequence[Check]) -> None:
         snapshot, result, cluster = self._snapshot, self._result, self._cluster
-        known = known_on(snapshot, self._settings, checks)
+        settings = self._settings
+        known = known_on(snapshot, settings, checks)
         result.unread += known.gaps_of(cluster.path)
         for outlook, case in known.outlooks(Prospect(snapshot, cluster, result.target)):
             if outlook == "unchecked":
                 result.unchecked.append(case.diagnosis.summary)
-            elif outlook == "risk" and case.outcome == "ignored":
+            elif outlook == "note":
+                result.notes.append(case.diagnosis.summary)
+            elif outlook == "risk" and is_ignored(case.diagnosis, snapshot, settings.risks_taken, settings.supervisor):
                 result.notes.append(f"Ignored: {case.diagnosis.summary}")
             elif outlook:
                 result.reasons.append(as_reason(case, outlook))
         if not snapshot.source.proves_absence(kinds.MACHINE):
             result.unread.append("The saved files do not record what was fetched, so they may lack a reason.")
         if not is_read(snapshot, cluster):
-            result.unchecked.append(NO_GUEST)
+            if settings.guests == "off":
+                result.unchecked.append(NO_GUEST)
+            else:
+                result.unread.append(NO_WAY_IN)
 
 
 def _against_state(snapshot: Snapshot, progress: Progress, asked: str, is_moving: bool) -> Iterator[Obstacle]:

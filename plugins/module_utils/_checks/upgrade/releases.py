@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..._commands import extra_variable, kubectl
 from ..._model import kinds
 from ..._model.diagnosis import Obstacle
 from ..._model.fields import flat_version
@@ -15,7 +16,7 @@ from ..._model.objects import Obj
 from ..._model.selectors import parse_selector, selects
 from ..._model.snapshot import Snapshot
 from ..._model.versions import as_version, fits, minor_of, rank
-from ..._text import extra_variable, kubectl, listed
+from ..._text import listed
 
 SELECTOR = "run.tanzu.vmware.com/resolve-tkr"
 LEGACY = "run.tanzu.vmware.com/legacy-tkr"

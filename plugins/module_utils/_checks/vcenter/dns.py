@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._commands import extra_variable
 from ..._model import vcenter
 from ..._model.diagnosis import Draft, Obstacle, Undo
 from ..._model.objects import Obj
@@ -13,7 +14,7 @@ from ..._model.parsing import nameserver_address
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Step, Wait, Write
-from ..._text import extra_variable, listed
+from ..._text import listed
 from .. import vm_operator
 from .state import NO_DRY_RUN, against_writing, until_applied
 

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from ..._checks.upgrade.room import Claim
 from ..._model.case import Case
@@ -19,6 +20,8 @@ class Candidate:
     claims: list[Claim]
     # It has been given the release, by this run or before it.
     is_underway: bool
+    # When a run with the target next last took it a minor.
+    marked: datetime | None = None
 
     @property
     def path(self) -> str:

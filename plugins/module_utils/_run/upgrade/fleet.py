@@ -4,11 +4,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
 from threading import Event
 
+from ..._checks.upgrade.holder import MARK_LASTS
 from ..._checks.upgrade.waves import how_many_fit, wave_size
+from ..._model.versions import NEXT
 from ..._text import count, listed
 from ..record import add_new
 from ..review import review
@@ -18,6 +22,7 @@ from .site import Site
 
 # Each scan holds its Supervisor's objects in memory.
 SCANS_AT_ONCE = 4
+_NEVER = datetime.min.replace(tzinfo=timezone.utc)
 HALTED = "No wave starts after a cluster that did not get through. Clear that one's cause, and run upgrade.yml again."
 
 
@@ -26,6 +31,8 @@ class Fleet:
         self._halt = Event()
         self._sites = [Site(session, show, self._halt) for session in sessions]
         self._run, self._show = sessions[0].run, show
+        # Why no further wave starts, where no cluster has failed.
+        self._blind: str | None = None
         self._is_dry = any(session.dry_run for session in sessions)
 
     def upgrade(self) -> None:
@@ -34,6 +41,7 @@ class Fleet:
         self._require_one_set_of_waves()
         if not any(site.session.record.slips for site in self._sites) or self._is_dry:
             self._on_each(self._usable, Site.survey, SCANS_AT_ONCE)
+        self._require_one_minor()
         if self._is_refused():
             return
         if self._is_dry:
@@ -67,6 +75,62 @@ class Fleet:
                 )
                 self._run.save_record(site.session.record)
 
+    def _require_one_minor(self) -> None:
+        """The marks of a night that was given up have run out, and those clusters would go on before the rest."""
+        sites = [
+            site for site in self._usable if site.session.settings.target_version == NEXT and not site.session.approval
+        ]
+        due = sorted(
+            (each for site in sites for each in site.candidates if each.is_due), key=lambda each: each.marked or _NEVER
+        )
+        if due and (due[-1].marked or _NEVER) - (due[0].marked or _NEVER) > MARK_LASTS:
+            add_new(
+                sites[0].session.record.slips,
+                f"vks_target_version: an earlier run with next took {self._label(due[-1])} a minor, and not {self._label(due[0])}. "
+                "Name the version, or narrow the scope.",
+            )
+            self._run.save_record(sites[0].session.record)
+
+    def _unseen(self) -> str | None:
+        for site in self._sites:
+            if site.session.record.status != "skipped" and (site.lost or not site.is_usable):
+                what = f"{listed(site.lost, 3)} on {site.name}" if site.lost else site.name
+                return f"No upgrade starts while {what} cannot be read: one may be stuck there. Run again once that can be read."
+        return None
+
+    def _missing_canary(self, wave: list[Candidate]) -> str | None:
+        """A plan names its canaries. Without one, a scope that lists several things starts with them."""
+        session = self._usable[0].session
+        arrived = {(site.session.record.server, path) for site in self._sites for path in site.arrived}
+        if approval := session.approval:
+            canaries = [
+                (server, path)
+                for server, waves in approval.waves.items()
+                for path, number in waves.items()
+                if number == 1
+            ]
+            is_behind = any(self._planned_wave(each) != 1 for each in wave)
+            missing = [path for server, path in canaries if is_behind and (server, path) not in arrived]
+            return (
+                f"The plan's first wave, {listed(missing, 3)}, has not arrived. Upgrade that first, or make a new plan."
+                if missing
+                else None
+            )
+        turns = [
+            (each.turn(site.session.settings), each)
+            for site in self._usable
+            for each in site.candidates
+            if each.case.outcome != "ignored"
+        ]
+        first = [each for turn, each in turns if turn == 0]
+        if first and not arrived and not any(each is other for each in wave for other in first):
+            return f"{self._label(first[0])} is first in the scope, and has not arrived. Upgrade it first, or take it out of the scope."
+        return None
+
+    def _planned_wave(self, candidate: Candidate) -> int:
+        (site,) = (site for site in self._sites if site.name == candidate.supervisor)
+        return site.session.settings.pinned_waves.get(candidate.path, 0)
+
     def _is_refused(self) -> bool:
         run = self._run
         review(run)
@@ -90,7 +154,7 @@ class Fleet:
 
     def _queue(self) -> list[Candidate]:
         due = [
-            (each.turn(site.session.settings), each)
+            ((self._planned_wave(each) or math.inf, each.turn(site.session.settings)), each)
             for site in self._usable
             for each in site.candidates
             if each.is_due and not site.is_past_its_time
@@ -101,6 +165,11 @@ class Fleet:
         total, number, taken = len(self._queue()), 1, set[int]()
         while not self._halt.is_set() and (queue := [each for each in self._queue() if id(each) not in taken]):
             wave = queue[: wave_size(self._usable[0].session.settings.waves, number, total)]
+            wave = [each for each in wave if self._planned_wave(each) == self._planned_wave(wave[0])]
+            self._blind = None if self._is_dry else self._unseen() or self._missing_canary(wave)
+            if self._blind:
+                self._show(self._blind)
+                return
             wave = wave[: how_many_fit((each.supervisor, each.claims) for each in wave)]
             taken.update(map(id, wave))
             for each in wave:
@@ -113,9 +182,13 @@ class Fleet:
         for number, wave in self._waves():
             self._show(f"Wave {number}:")
             for each in wave:
+                (site,) = (site for site in self._sites if site.name == each.supervisor)
+                site.session.record.inputs["pinned_waves"][each.path] = number
                 admission = [line for line in each.case.more_evidence if line.startswith("Admission")]
                 self._show(" ".join([f"- {self._label(each)} to {each.release}.", *admission]))
         for site in self._usable:
+            if unseen := self._unseen():
+                site.session.record.warn(f"A real run would start nothing. {unseen}")
             if site.is_past_its_time:
                 site.session.record.warn(f"A real run would start nothing. {self._why_not_started(site)}")
 
@@ -125,4 +198,4 @@ class Fleet:
     def _why_not_started(self, site: Site) -> str:
         if site.is_usable and site.is_past_its_time and not self._halt.is_set():
             return f"vks_start_until, {site.session.settings.start_until}, has passed. Run again with a later one."
-        return HALTED if self._halt.is_set() else "Run upgrade.yml again."
+        return HALTED if self._halt.is_set() else self._blind or "Run upgrade.yml again."

@@ -14,6 +14,7 @@ from ..._apply.executor import Executor
 from ..._checks.base import clusters_in_scope
 from ..._checks.evaluation import Verdict, evaluate
 from ..._checks.upgrade.checks import READINESS, UPGRADE, assessment, upgrade_check
+from ..._checks.upgrade.holder import TAKEN_TO_NEXT
 from ..._errors import Refusal, Unknown
 from ..._model.snapshot import Snapshot
 from ..._sources.live import LiveSource
@@ -39,6 +40,9 @@ class Site:
         self._show = show
         self.candidates: list[Candidate] = []
         self.is_usable = False
+        # The clusters at the target, and those of which that could not be read.
+        self.arrived: set[str] = set()
+        self.lost: list[str] = []
         self._verdict: Verdict | None = None
 
     def show(self, line: str) -> None:
@@ -90,7 +94,15 @@ class Site:
     def _list_candidates(self, snapshot: Snapshot, verdict: Verdict) -> None:
         session = self.session
         assess = assessment(list(session.known_checks.values()))
-        clusters = {each.path: each for each in clusters_in_scope(snapshot, session.settings)} if verdict.cases else {}
+        try:
+            clusters = {each.path: each for each in clusters_in_scope(snapshot, session.settings)}
+        except Unknown:
+            clusters, self.lost = {}, ["its clusters"]
+        else:
+            self.lost = [path for path, each in clusters.items() if assess(snapshot, session.settings, each).is_lost]
+        self.arrived |= {
+            path for path, each in clusters.items() if assess(snapshot, session.settings, each).verdict == "done"
+        }
         # A cluster that this run has seen through is not judged again: under next, it would have a new target.
         self.candidates = [each for each in self.candidates if each.case.outcome == "fixed"]
         arrived = {each.path for each in self.candidates}
@@ -99,8 +111,9 @@ class Site:
                 readiness = assess(snapshot, session.settings, clusters[path])
                 if readiness.is_underway and case.outcome == "manual":
                     case.outcome = "planned"
+                marked = parse_time(readiness.holder.annotations.get(TAKEN_TO_NEXT))
                 self.candidates.append(
-                    Candidate(self.name, case, readiness.target, readiness.claims, readiness.is_underway)
+                    Candidate(self.name, case, readiness.target, readiness.claims, readiness.is_underway, marked)
                 )
         for each in self.candidates:
             if each.case.outcome == "fixed":
@@ -133,12 +146,12 @@ class Site:
         self._note()
 
     def rehearse(self) -> None:
-        due = [candidate for candidate in self.candidates if candidate.is_due]
+        due = [each for each in self.candidates if each.case.outcome == "planned" and each.case.diagnosis.steps]
         with self._working([]):
             source = connect_to_write(self.session)
             self._executor(source, due).run([candidate.case for candidate in due])
             add_new(self.session.record.rehearsed, UPGRADE)
-            self.session.changed = any(candidate.is_due for candidate in due)
+            self.session.changed = any(candidate.case.outcome == "planned" for candidate in due)
 
     def roll(self, wave: list[Candidate]) -> None:
         """Starts those that are due, and waits for all that are then under way."""
@@ -148,9 +161,11 @@ class Site:
         were_underway = all(candidate.is_underway for candidate in own)
         with self._working(own):
             # A new login for each wave, since a night outlasts one.
-            source = connect_to_write(self.session)
+            source = connect_to_write(self.session, 0 if were_underway else self.session.settings.wait_timeout)
             for candidate in own:
-                if candidate.is_due and not (self._halt.is_set() or self.is_past_its_time):
+                if candidate.is_awaited and candidate.case.diagnosis.steps:
+                    self._mark(source, candidate)
+                elif candidate.is_due and not (self._halt.is_set() or self.is_past_its_time):
                     self._start(source, candidate)
             self._follow(source, {each.path: each for each in own if each.is_awaited}, were_underway)
 
@@ -160,6 +175,19 @@ class Site:
         check, writer = upgrade_check(list(session.known_checks.values())), writer_for(session, source)
         scanned = Snapshot(source, settings.namespaces)
         return Executor(check, scanned, writer, settings, session.approval, session.log, session.note_crash)
+
+    def _mark(self, source: LiveSource, candidate: Candidate) -> None:
+        """A plan without this write pins the release instead."""
+        case, approval = candidate.case, self.session.approval
+        if approval and approval.objection(case.diagnosis):
+            return
+        self._executor(source, [candidate]).run([case])
+        self.session.changed |= bool(case.made)
+        if case.outcome not in ("fixed", "planned"):
+            raise Refusal(
+                f"{candidate.path} could not be marked, so a rerun with next would take it a further minor. Name the version. {case.error or ''}"
+            )
+        case.outcome = "planned"
 
     def _start(self, source: LiveSource, candidate: Candidate) -> None:
         case = candidate.case
@@ -209,6 +237,7 @@ class Site:
         self._set_readiness(candidate, verdict="no_go", reasons=[stall], next_steps=case.do_first[:1])
 
     def _mark_done(self, candidate: Candidate) -> None:
+        self.arrived.add(candidate.path)
         self._set_readiness(
             candidate, verdict="done", target=candidate.release, reasons=[], next_steps=[], unchecked=[]
         )

@@ -10,10 +10,10 @@ from dataclasses import replace
 from ..._checks import causes
 from ..._checks.evaluation import evaluate
 from ..._checks.upgrade.checks import READINESS, UPGRADE
+from ..._commands import extra_variable
 from ..._model.case import Case
 from ..._model.finding import Finding
 from ..._model.snapshot import Snapshot, Source
-from ..._text import extra_variable
 from ..session import Session
 
 

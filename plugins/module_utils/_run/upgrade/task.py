@@ -27,7 +27,7 @@ def upgrade_task(fleet: list[Json], check_mode: bool, show: Callable[[str], None
     if run.policy.is_one_task:
         run.hosts = [options.get("name") or name for options in fleet]
     with Logins() as logins:
-        named = (options | {"strict": True, "name": options.get("name") or name} for options in fleet)
+        named = (options | {"name": options.get("name") or name} for options in fleet)
         sessions = [Session(options, check_mode, logins, run) for options in named]
         earlier = [set(problems_of(session.record)) for session in sessions]
         Fleet(sessions, show).upgrade()
@@ -36,6 +36,8 @@ def upgrade_task(fleet: list[Json], check_mode: bool, show: Callable[[str], None
     results = [result_of(session, UPGRADE, known) for session, known in zip(sessions, earlier, strict=True)]
     if len(results) == 1:
         return results[0]
+    for session, result in zip(sessions, results, strict=True):
+        result["clusters"] = [row | {"supervisor": session.record.name} for row in result.get("clusters", ())]
     merged: Json = {key: [item for result in results for item in result.get(key, ())] for key in _OF_EVERY_HOST}
     merged |= {key: any(result[key] for result in results) for key in ("changed", "failed")}
     status = next((result["status"] for result in results if result["status"] != "ok"), "ok")

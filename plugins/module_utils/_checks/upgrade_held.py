@@ -1,0 +1,53 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Reports what holds a rollout. A pause or a deferral is always worth a word; the rest only before an upgrade."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._model import kinds
+from .._model.diagnosis import Diagnosis, Draft, about
+from .._model.objects import Obj
+from .._model.settings import Settings
+from .._model.snapshot import Snapshot
+from .._text import listed
+from . import progress
+from .base import Check, Outlook, Prospect, Saving, for_each_cluster
+from .holds import Hold, holds_on
+
+ID = "upgrade_held"
+MOST_FACTS = 10
+_ALWAYS = ("paused", "deferred")
+
+
+def _judge(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft]:
+    state = progress.progress_of(snapshot, settings, cluster)
+    providers = snapshot.of_cluster(kinds.VSPHERE_MACHINE, cluster) if settings.target_version else []
+    by_key: dict[tuple[str, ...], list[Hold]] = {}
+    for hold in holds_on(snapshot, cluster, state.nodes, providers):
+        if hold.id in _ALWAYS or settings.target_version:
+            by_key.setdefault(() if hold.id in _ALWAYS else (hold.id,), []).append(hold)
+    for key, holds in by_key.items():
+        names = listed(dict.fromkeys(f"{hold.obj.kind.name} {hold.obj.name}" for hold in holds), 3)
+        summary = f"{holds[0].fact}." if key else f"Someone has paused the cluster or holds its upgrade back: {names}."
+        is_blocker = not key and state.state == "stuck" and any(hold.is_reached(state.nodes) for hold in holds)
+        finding = about(cluster, ID, "blocker" if is_blocker else "warning", summary, *key)
+        finding.evidence = [hold.fact for hold in holds[:MOST_FACTS]]
+        finding.next_steps = list(dict.fromkeys(hold.advice for hold in holds[:MOST_FACTS]))
+        finding.explains = frozenset({"service", "topology", "machine"})
+        yield finding
+
+
+def _outlook(diagnosis: Diagnosis, _prospect: Prospect) -> Outlook:
+    """A hook can belong to a controller that removes it when its work is done."""
+    return "risk" if diagnosis.key[2:] == ("hook",) else "stalls"
+
+
+CHECK = Check(
+    ID,
+    for_each_cluster(_judge),
+    progress.KINDS,
+    outlook=_outlook,
+    saving=Saving(also_read=lambda snapshot: snapshot.prefetch([kinds.VSPHERE_MACHINE])),
+)
