@@ -4,8 +4,8 @@ minor_changes:
   - A plan carries its scope, ticket and backup namespace. Hosts outside it have the status ``skipped``.
   - Added the option aliases ``verify_ssl``, ``ssl_ca_cert``, ``cert_file`` and ``key_file``.
 bugfixes:
-  - A variable that looks like a try at one of the collection's, a list that was cut at a space, and an entry of ``vks_ignore`` that can match nothing
-    stop a real run. If such a name is your own, list it in ``vks_other_variables``.
+  - A list that was cut at a space and an entry of ``vks_ignore`` that can match nothing
+    stop a real run.
   - An inventory that did not load, or a ``--limit`` that leaves no host, is an error.
   - A kubeconfig's ``as`` is honoured.
   - A half-applied fix is ``failed``, and ``changed`` and each step's ``done`` are right after any failure.

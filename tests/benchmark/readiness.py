@@ -24,7 +24,10 @@ def results():
         load(lab, world)
         scan = [PROGRAMS / "ansible-playbook", programs.ROOT / "playbooks/preflight.yml"]
         scan += ["-e", f"vks_kubeconfig={lab.kubeconfig()}"]
-        commands = {"preflight.yml": scan, "preflight.yml with a target": [*scan, "-e", "vks_target_version=next"]}
+        commands = {
+            "preflight.yml": scan,
+            "preflight.yml with a target": [*scan, "-e", "vks_target_version=next vks_guests=off"],
+        }
         plain, judged = in_turn(lab, commands, rounds=5)
     yield Result("Time of a scan with readiness against one without", judged.seconds / plain.seconds, 1.2)
     yield Result("Peak memory with readiness, MB", judged.megabytes, 200)

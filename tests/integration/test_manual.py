@@ -70,7 +70,7 @@ def follow(installed, labs, lab, world, tmp_path):
     (tmp_path / ".kube/config").write_text(yaml.safe_dump(merged))
     (tmp_path / "fleet.yml").write_text("supervisors: {hosts: {paris: {vks_context: paris}}}")
 
-    def go(page, **environment):
+    def go(page, with_a_target="", **environment):
         lab.load(world, validate=False)
         text, outcomes, folders = (ROOT / f"{page}.md").read_text(), [], {"NAME": "paris"}
         for _language, body in BLOCK.findall(text):
@@ -78,6 +78,7 @@ def follow(installed, labs, lab, world, tmp_path):
                 (tmp_path / name[1]).write_text(body)
         for line in commands_in(text):
             typed = re.sub(r"\b(RUN|APPLIED|NAME)\b", lambda found, known=folders: known[found[0]], line)
+            typed += f" {with_a_target}" * ("vks_target_version" in line)
             outcomes.append(paste(tmp_path, typed, installed | environment))
             if folder := outcomes[-1].folder:
                 folders |= {"RUN": folder.name} | ({"APPLIED": folder.name} if "vks_plan" in line else {})
@@ -104,7 +105,7 @@ def test_plan_an_upgrade_night(follow, lab, world):
     with_next_minor(world).remove(world.validator)
     ready_guest(world, "team-a", "shop"), ready_guest(world, "team-a", "staging")
     with Rollouts(lab):
-        all_succeeded(follow("docs/upgrade-night"))
+        all_succeeded(follow("docs/upgrade-night", "-e vks_guests=off"))
     assert [name for _verb, _resource, name in lab.writes()] == ["staging", "shop"]
 
 

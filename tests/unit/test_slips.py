@@ -145,12 +145,13 @@ def test_an_ignore_entry_that_could_never_match_stops_a_real_run_and_warns_a_dry
         ({"ignore": [""]}, "vks_ignore is empty"),
         ({"ignore": [{"id": "stale", "untill": "2999-01-01"}]}, "an entry has id, untill"),
         ({"ignore": [{"id": "stale", "until": "soon"}]}, "which is no date"),
-        ({"clusters": ["shop"], "namespaces": ["prod"], "batch": ["paris", "austin"]}, "may also fit"),
+        ({"clusters": ["shop"], "name": "paris", "batch": ["paris", "austin"]}, "may also fit"),
         ({"clusters": ["austin/prod/shop"]}, "There is no cluster austin/prod/shop"),
     ],
 )
 def test_a_modules_own_options_are_held_to_the_same(two_sets, api, module, options, says):
-    assert (says in module("stale_machinesets", **options)["msg"], api.writes) == (True, [])
+    assert says in module("stale_machinesets", **options)["msg"]
+    assert api.writes == []
 
 
 def test_an_empty_context_in_the_environment(two_sets, api, tmp_path, monkeypatch):
