@@ -6,7 +6,7 @@ LAB := PYTHONPATH=playbooks/collections:tests $(VENV)/bin/python
 PYTEST := pytest -q -rfEs -n 2 --dist loadgroup
 REFERENCE := PYTHONPATH=playbooks/collections:tools $(VENV)/bin/python -m reference
 
-.PHONY: demo test test-all lint package-checks pytest conformance benchmark versions reference sample
+.PHONY: demo test test-all lint package-checks pytest conformance awx-check benchmark versions reference sample
 
 demo: $(VENV)/lab
 	$(LAB) -m lab.demo
@@ -37,6 +37,9 @@ pytest: $(VENV)/dev
 conformance: $(VENV)/dev
 	$(LAB) -m conformance.builds $(LINE)
 	LINE="$(LINE)" pytest -v tests/conformance $(ARGS) </dev/null
+
+awx-check: $(VENV)/dev
+	pytest -v tests/real_awx $(ARGS) </dev/null
 
 benchmark: $(VENV)/dev
 	sh tools/install_chromium.sh

@@ -23,6 +23,7 @@ build_ignore:
   - ansible.cfg
   - dist
   - playbooks/ansible.cfg
+  - collections
   - playbooks/collections
   - playbooks/vks-runs
   - pyproject.toml

@@ -10,7 +10,8 @@ dependencies:
     package_system: python3.12
     python_path: /usr/bin/python3.12
   ansible_core:
-    package_pip: ansible-core>=2.16
+    # The last that hands a survey's text on as it was typed.
+    package_pip: ansible-core==2.18.*
   ansible_runner:
     package_pip: ansible-runner
   python: ../requirements.txt

@@ -28,14 +28,14 @@
           vks.remediation.upgrade_wait:
           module_defaults:
             vks.remediation.upgrade_wait: "{{ lookup('vks.remediation.options', 'upgrade_wait') }}"
-          when: vks_wait_for_upgrade | default(false, true) | bool
+          when: lookup('vks.remediation.fleet', 'is_set', 'wait_for_upgrade')
 
         - name: Give the pools that made room their size back
           ansible.builtin.include_role:
             name: vks.remediation.ip_capacity
           when:
-            - vks_wait_for_upgrade | default(false, true) | bool
-            - vks_make_room | default(none) is truthy
+            - lookup('vks.remediation.fleet', 'is_set', 'wait_for_upgrade')
+            - lookup('vks.remediation.fleet', 'is_set', 'make_room')
             - not __vks_run.check_mode
       rescue:
         - name: Go on to the report

@@ -20,6 +20,7 @@ from ..module_utils._polling import poll
 from ..module_utils._run.upgrade.task import upgrade_task
 from ..module_utils._text import one_line
 from ..plugin_utils._action import RunAction, show
+from ..plugin_utils._awx.job import slice_id
 from ..plugin_utils._forked import let_ansible_remove_temporary_files
 from ..plugin_utils._module_actions import prepare
 from ..plugin_utils._module_options import options_for
@@ -42,6 +43,10 @@ class ActionModule(RunAction):
     OPTIONS = spec_of(UPGRADE)
 
     def work(self, options: Json, task_vars: Json) -> Json:
+        if slice_id(task_vars):
+            raise Refusal(
+                "This job is one slice of the fleet, and an upgrade's waves span the whole fleet. Set the template's job slicing to 1."
+            )
         _end_with_the_playbook()
         let_ansible_remove_temporary_files()
         # As a module would have it. This process ends with the task.
@@ -61,7 +66,8 @@ class ActionModule(RunAction):
         for warning in result.pop("warnings", ()):
             self._display.warning(warning)
         if not self._task.diff:
-            del result["diff"]
+            for each in (result, *result["by_host"].values()):
+                del each["diff"]
         return result
 
     def _options_of(self, host: str, given: Json, task_vars: Json) -> Json:

@@ -12,15 +12,17 @@ from ..module_utils._model.objects import Json
 from ..module_utils._model.parsing import is_empty
 from ..module_utils._options import OPTIONS
 from ..module_utils._run.folder import Run
-from ..module_utils._run.report import build_report, save_report
+from ..module_utils._run.report import build_report, problems_by_host, save_report
 from ..module_utils._text import one_line
 from ..plugin_utils._action import RunAction, can_show, show
+from ..plugin_utils._awx.artifacts import published
+from ..plugin_utils._awx.wording import in_awx_words
 from ..plugin_utils._command_line import CommandLine
 from ..plugin_utils._next_commands import next_commands
-from ..plugin_utils._nightly import baseline_for, fails_only_on_new, publish_metrics
+from ..plugin_utils._nightly import baseline_for, fails_only_on_new, keep_baseline, publish_metrics
 from ..plugin_utils._variables import Variables
 from ..plugin_utils._views import write_views
-from ..plugin_utils._views.artifacts import artifacts, facts
+from ..plugin_utils._views.artifacts import artifacts
 from ..plugin_utils._views.terminal import diff_of_saved_files, summary
 
 MOST_PROBLEMS = 20
@@ -34,13 +36,15 @@ class ActionModule(RunAction):
     def work(self, options: Json, task_vars: Json) -> Json:
         run = Run.open(Path(options["run_dir"]))
         is_compared = not is_empty(options["baseline"])
-        baseline = partial(baseline_for, options["baseline"], run.path.parent, task_vars) if is_compared else None
+        baseline = partial(baseline_for, options["baseline"], run, task_vars) if is_compared else None
         only_new = fails_only_on_new(options["fail_on"])
         report = build_report(run, baseline, only_new)
         if only_new and not baseline:
             report["warnings"].append(
                 "vks_fail_on is new, and without vks_baseline every blocker is. Set that to latest."
             )
+        if baseline:
+            keep_baseline(report, run, options["baseline"])
         variables = Variables(task_vars, self._templar)
         line = CommandLine.of_this_run(run.policy.purpose, variables.secrets())
         report["next"] = next_commands(run, report, line, bool(variables.value("dry_run")))
@@ -56,7 +60,8 @@ class ActionModule(RunAction):
 
         if self._task.diff and (diff := diff_of_saved_files(report)):
             show(diff)
-        text, path = summary(report, run.path), str(run.path / "report.json")
+        worded = in_awx_words if run.under_awx else str
+        text, path = worded(summary(report, run.path if run.is_kept else None)), str(run.path / "report.json")
         show(f"\n{text}")
         return {
             "run_id": run.run_id,
@@ -65,9 +70,19 @@ class ActionModule(RunAction):
             "summary": text,
             "problems": report["problems"],
             "failure": _failure(report["problems"]),
-            "artifacts": artifacts(report, path, text),
-            "facts": facts(report) if baseline and run.under_awx else [],
+            "failures": {
+                host: worded(_failure(problems)) for host, problems in _problems_of(run.hosts, report).items()
+            },
+            "artifacts": published(artifacts(report, path if run.is_kept else None, text), run.slice_id),
         }
+
+
+def _problems_of(hosts: list[str], report: Json) -> dict[str, list[str]]:
+    """A problem that is no host's fails them all."""
+    own = {entry["name"]: entry["problems"] for entry in report["supervisors"]}
+    told = problems_by_host(report) if own.keys() <= set(hosts) else []
+    shared = [problem for problem in report["problems"] if problem not in told]
+    return {str(host): found for host in hosts if (found := [*shared, *own.get(host, ())])}
 
 
 def _failure(problems: list[str]) -> str:

@@ -14,6 +14,7 @@ from ..module_utils._options import OPTIONS
 from ..module_utils._run.folder import Run
 from ..module_utils._run.review import review
 from ..plugin_utils._action import RunAction
+from ..plugin_utils._variables import Variables
 
 
 class ActionModule(RunAction):
@@ -21,10 +22,16 @@ class ActionModule(RunAction):
 
     def work(self, options: Json, task_vars: Json) -> Json:
         run = Run.open(Path(options["run_dir"]))
-        serial = list(words(options["serial"])) or OPTIONS["serial"].default
+        variables = Variables(task_vars, self._templar)
+        serial = list(words(options["serial"] or variables.value("serial"))) or OPTIONS["serial"].default
         for size in serial:
             if not re.fullmatch(r"[1-9][0-9]*%?", size):
                 run.refusals.append(f"vks_serial: {size!r} is not a batch size such as 1 or 25%.")
+        if run.slice_id and run.will_write and not (variables.plan and serial == ["100%"]):
+            run.refusals.append(
+                "This job is one slice of the fleet, and slices cannot wait for each other's batches. Set the template's job "
+                "slicing to 1. Or, to apply a plan everywhere at once, set vks_serial to 100%."
+            )
         fixes = review(run)
         if run.refusals and not run.policy.is_playbook:
             raise Refusal(" ".join(run.refusals))

@@ -11,9 +11,9 @@ from ..module_utils._model.parsing import words
 from ..module_utils._model.policy import OWN_PLAY, POLICIES
 from ..module_utils._run.baseline import LATEST, load
 from ..module_utils._run.folder import Run
-from ..module_utils._run.session import under_awx
 from ..module_utils._text import listed, one_line
 from ..plugin_utils._action import RunAction, show
+from ..plugin_utils._awx.job import is_job, slice_id
 from ..plugin_utils._inventory import inventory_sources, require_loaded_inventory
 from ..plugin_utils._nightly import fails_only_on_new
 
@@ -50,7 +50,11 @@ class ActionModule(RunAction):
             hosts=hosts,
             inventory=sorted(Path(source).name for source in inventory_sources(task_vars)),
             limit=" ".join(words([task_vars.get("ansible_limit") or "", fleet[hosts[0]].value("hosts") or ""])) or None,
-            ticket=options["ticket"] or None,
-            under_awx=under_awx() or "awx_job_id" in task_vars or "tower_job_id" in task_vars,
+            ticket=str(options["ticket"] or fleet[hosts[0]].value("ticket") or "") or None,
+            under_awx=is_job(task_vars),
+            slice_id=slice_id(task_vars),
         )
+        if not run.check_mode and (policy.writes or not policy.is_playbook):
+            # A run that is cancelled prints no summary, and a restore needs its id.
+            show(f"Run {run.run_id} starts.")
         return {"run_dir": str(run.path), "run_id": run.run_id, "hosts": run.hosts, "check_mode": run.check_mode}

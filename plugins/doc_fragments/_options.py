@@ -119,7 +119,7 @@ options:
     elements: str
   clusters:
     description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
-      that fits only one. A lone C(*) says all.
+      that fits only one. A lone C(*), or C(*/*), says all.
     type: list
     elements: str
 """

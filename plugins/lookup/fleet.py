@@ -18,6 +18,7 @@ options:
       - V(to_fix) is the hosts on which the scan found something to fix, and V(serial) the sizes of their batches.
       - V(upgrading) is the hosts that run the role C(cluster_upgrade) just now.
       - V(due), followed by a check's id, says whether that fix has to run on the current host.
+      - V(is_set), followed by a variable's name without C(vks_), says whether it, or a survey's answer for it, is set and not false.
       - V(too_old) is a message if this Ansible or its Python cannot run the collection, and otherwise empty.
     type: list
     elements: str
@@ -50,7 +51,7 @@ from ansible.release import __version__ as ansible_version
 
 # This runs before the first task, so it imports only what an old Python can load.
 from ..module_utils._errors import Refusal, VksError
-from ..plugin_utils._inventory import fleet_pattern
+from ..plugin_utils._inventory import fleet_pattern, host_pattern, require_all_tasks
 
 if TYPE_CHECKING:
     from ..module_utils._model.objects import Json
@@ -72,7 +73,12 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             return _too_old()
         if terms[0] == "due":
             return _is_due(terms[1], variables)
+        if terms[0] == "is_set":
+            from ..plugin_utils._variables import Variables
+
+            return bool(Variables(variables, self._templar).value(terms[1]))
         if terms == ["all"]:
+            require_all_tasks()
             # A play starts. Its tasks are forks, whose garbage collector would walk, and so copy, all that is loaded.
             gc.freeze()
             return fleet_pattern(variables, self._templar.template(variables.get("vks_hosts")))
@@ -82,7 +88,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         hosts = [*variables.get("groups", {}).get("all", ()), "localhost"] if "hostvars" in variables else []
         review: Json = next((found for host in hosts if (found := hostvars[host].get("__vks_review"))), {})
         if terms == ["to_fix"]:
-            return list(review.get("fixes") or [NOBODY])
+            return [host_pattern(host) for host in review.get("fixes") or ()] or [NOBODY]
         if terms == ["serial"]:
             return list(review.get("serial") or ["100%"])
         raise AnsibleLookupError(f"Expected all, to_fix, serial, too_old, or due and a check, not {terms}.")

@@ -167,4 +167,8 @@ clusters:
       description: Its C(verdict), C(target), C(reasons) with their C(next_steps), C(unchecked) and C(notes).
       type: dict
       returned: with a target version
+by_host:
+  description: For each Supervisor, its own C(changed), C(failed) and C(msg).
+  type: dict
+  returned: when the run could start
 """

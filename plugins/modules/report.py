@@ -43,14 +43,13 @@ problems:
   type: list
   elements: str
 failure:
-  description: The problems in brief, for the task that fails the run.
+  description: The problems in brief.
   returned: success
   type: str
-facts:
-  description: Under AWX, each C(host) with its part of the C(baseline), for the fact cache.
+failures:
+  description: The same for each host that is to fail.
   returned: success
-  type: list
-  elements: dict
+  type: dict
 summary:
   description: The summary that was printed.
   returned: success

@@ -17,7 +17,7 @@ options:
     type: path
     required: true
   serial:
-    description: The sizes of the batches in which Supervisors are fixed. By default C([1, "25%"]).
+    description: The sizes of the batches in which Supervisors are fixed. By default C(vks_serial).
     type: raw
 extends_documentation_fragment:
   - vks.remediation._options.run

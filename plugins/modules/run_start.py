@@ -16,7 +16,7 @@ options:
     description: The folder below which the run gets its own. By default C(vks-runs).
     type: path
   ticket:
-    description: A change ticket's reference, for the report and the journal.
+    description: A change ticket's reference, for the report and the journal. By default C(vks_ticket).
     type: str
   purpose:
     description: The playbook that is in charge. With V(roles), a task that meets a problem fails at once.

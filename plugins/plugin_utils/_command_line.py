@@ -19,6 +19,7 @@ from ..module_utils._api.kubeconfig import is_inline
 from ..module_utils._commands import extra_variable
 from ..module_utils._model.objects import Json
 from ..module_utils._options import OPTIONS
+from ._inventory import PLAYBOOKS
 from ._variables import PREFIX
 
 _SECRET_NAME = re.compile(r"pass|secret|token|key$|credential|auth|pwd?$", re.IGNORECASE)
@@ -31,7 +32,6 @@ _IN_THE_ENVIRONMENT = {
     "vks_api_key": "K8S_AUTH_API_KEY",
     "vks_vcenter_password": "VMWARE_PASSWORD",
 }
-_OURS = Path(__file__).resolve().parents[2] / "playbooks"
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class CommandLine:
         if typed == f"vks.remediation.{self.purpose}":
             return f"vks.remediation.{name}"
         sibling = Path(typed or ".").parent / f"{name}.yml"
-        is_ours = sibling.is_file() and sibling.read_bytes() == (_OURS / sibling.name).read_bytes()
-        return str(sibling if is_ours else _OURS / sibling.name)
+        is_ours = sibling.is_file() and sibling.read_bytes() == (PLAYBOOKS / sibling.name).read_bytes()
+        return str(sibling if is_ours else PLAYBOOKS / sibling.name)
 
     def build(self, playbook: str | None, *flags: str, without: Collection[str] = (), **variables: Any) -> str:
         """Without a playbook, it is that of this run. Variables are named without their prefix."""

@@ -4,17 +4,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from ansible import constants, context
 from ansible.inventory.manager import InventoryManager
 
 from ..module_utils._errors import Refusal
 from ..module_utils._text import did_you_mean, listed
 
 GROUP = "supervisors"
+PLAYBOOKS = Path(__file__).resolve().parents[2] / "playbooks"
+_EVERY_TASK = {"all", "untagged"}
 
 
 def hosts_matching(variables: Mapping[str, Any], pattern: Any, limit: str | None = None) -> list[str]:
@@ -39,6 +42,28 @@ def fleet_pattern(variables: Mapping[str, Any], chosen: Any) -> Any:
         hint = did_you_mean(limit, groups["all"]) if groups["all"] else " Name the inventory with -i."
         raise Refusal(f"--limit {limit} leaves no host of {pattern}.{hint}")
     return pattern
+
+
+def host_pattern(host: str) -> str:
+    """Ansible splits a pattern at spaces, commas and colons, and expands wildcards."""
+    if re.fullmatch(r"[\w.-]+", host):
+        return host
+    return "~" + "".join(each if each.isalnum() else f"\\U{ord(each):08x}" for each in host) + "$"
+
+
+def require_all_tasks() -> None:
+    """A playbook of the user's own may import ours under a tag."""
+    given = context.CLIARGS
+    typed = [str(each) for each in given.get("args") or ()]
+    if not all(each.startswith("vks.remediation.") or Path(each).resolve().parent == PLAYBOOKS for each in typed):
+        return
+    for option, leaves_out in (
+        ("--tags", not _EVERY_TASK & set(given.get("tags") or ["all"])),
+        ("--skip-tags", _EVERY_TASK & set(given.get("skip_tags") or ())),
+        ("--start-at-task", given.get("start_at_task")),
+    ):
+        if leaves_out:
+            raise Refusal(f"{option} would leave out the scan or the report. To choose what runs, use vks_checks.")
 
 
 def inventory_sources(variables: Mapping[str, Any]) -> list[str]:

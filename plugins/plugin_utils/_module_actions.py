@@ -16,6 +16,7 @@ from ..module_utils._options import OPTIONS, empty_inputs
 from ..module_utils._run.folder import Run
 from ..module_utils._run.result import brief_result
 from ._heartbeat import heartbeat
+from ._slips import retyped
 from ._variables import PREFIX, Variables
 
 
@@ -28,7 +29,11 @@ def prepare(arguments: Json, variables: Variables | None = None) -> None:
         arguments["dry_run"] = True
     elif variables and f"{PREFIX}dry_run" in variables.raw and variables.value("dry_run") is None:
         empty["dry_run"] = None
-    arguments["slips"] = [*(arguments.get("slips") or ()), *empty_inputs(empty).values()]
+    arguments["slips"] = [
+        *(arguments.get("slips") or ()),
+        *empty_inputs(empty).values(),
+        *retyped(arguments.get("ticket")),
+    ]
 
 
 class Reading(Normal):  # type: ignore[misc]

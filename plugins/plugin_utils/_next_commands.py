@@ -7,9 +7,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..module_utils._model.objects import Json
+from ..module_utils._model.parsing import as_word
 from ..module_utils._options import OPTIONS
 from ..module_utils._run.folder import Run
 from ..module_utils._text import listed
+from ._awx.wording import TEMPLATES
 from ._command_line import CommandLine
 from ._views.fleet import Fleet, Item
 
@@ -24,10 +26,10 @@ _NOT_FOR_A_RESTORE = tuple(
 
 def next_commands(run: Run, report: Json, line: CommandLine, is_dry_by_variable: bool) -> list[Json]:
     fleet = Fleet(report)
-    if run.under_awx:
-        return list(_in_awx(run, fleet))
     if run.write_blockers or run.refusals:
         return [_entry("Correct the input that is named above, and run again.")]
+    if run.under_awx:
+        return list(_in_awx(run, fleet))
     commands = _Commands(run, fleet, line, is_dry_by_variable)
     entries = list(commands.entries())
     if entries and entries[-1]["kind"] == "consent":
@@ -54,10 +56,16 @@ def _can_be_undone(run: Run, fleet: Fleet) -> bool:
 
 
 def _in_awx(run: Run, fleet: Fleet) -> Iterator[Json]:
-    if fleet.planned:
-        yield _entry("To apply this plan, approve the workflow's next step.")
+    purpose = run.policy.purpose
+    if fleet.planned and purpose == "restore":
+        yield _entry(f'To undo this, launch "{TEMPLATES[purpose]}" with the same answers and the job type Run.')
+    elif fleet.planned and run.policy.publishes_plan:
+        workflow = TEMPLATES.get(purpose, TEMPLATES["remediate"])
+        yield _entry(f'To apply this plan, approve the next step of "{workflow}". Outside that workflow, launch it.')
+    elif fleet.planned or (purpose == "preflight" and any(item.outcome == "planned" for item in fleet.items)):
+        yield _entry(f'To plan the fixes, launch "{TEMPLATES["remediate"]}".')
     if _can_be_undone(run, fleet):
-        yield _entry(f"To undo this run, launch the restore template with the run's id: {run.run_id}")
+        yield _entry(f'To undo this run, launch "{TEMPLATES["restore"]}" with its id: {run.run_id}')
 
 
 class _Commands:
@@ -104,7 +112,7 @@ class _Commands:
 
     def _plan_with(self, item: Item) -> str:
         """Adds to the clusters that these variables name already."""
-        prefix = f"{item.supervisor['name']}/" if self._run.hosts[1:] else ""
+        prefix = f"{as_word(item.supervisor['name'])}/" if self._run.hosts[1:] else ""
         variables = {
             name: ",".join([*(item.supervisor["inputs"].get(name) or ()), prefix + cluster])
             for name, cluster in item.finding["offers"].items()

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from typing import Any
 from ..module_utils._errors import Refusal
 from ..module_utils._files import StorageError, replace_file
 from ..module_utils._model.objects import Json
-from ..module_utils._run.baseline import Baseline, load
+from ..module_utils._run.baseline import LATEST, Baseline, load
 from ..module_utils._run.coverage import narrowings
+from ..module_utils._run.folder import Run
 from ..module_utils._text import did_you_mean, listed
+from ._awx.artifacts import RESULT, names_of_slices, received
+from ._awx.facts import fact_folder, store_baseline, stored_baselines
 from ._views.metrics import metrics
 
-FACT = "__vks_baseline"
 _WRITTEN_BY = "# Written by a run with: "
 _SCOPES = ("purpose", "limit", "source", "namespaces", "clusters", "checks")
 _FAIL_ON = ("blocker", "new")
@@ -31,9 +33,32 @@ def fails_only_on_new(fail_on: Any) -> bool:
     return word == "new"
 
 
-def baseline_for(given: Any, runs: Path, task_vars: Json, report: Json) -> Baseline:
-    hosts = [entry["name"] for entry in report["supervisors"] if entry["name"] in task_vars["hostvars"]]
-    return load(str(given), runs, narrowings(report | {"baseline": True}), _handed_on(hosts, task_vars))
+def baseline_for(given: Any, run: Run, task_vars: Json, report: Json) -> Baseline:
+    results = (received(task_vars.get(name)) for name in (RESULT, *names_of_slices(RESULT, task_vars)))
+    # Read without templating, since the ids in them came from servers.
+    handed_on = [each.get("baseline") for each in results if isinstance(each, Mapping)]
+    if run.under_awx and (folder := fact_folder()):
+        handed_on += stored_baselines(folder, run.hosts, _narrowings_on_a_host(report))
+    return load(str(given), run.path.parent, narrowings(report | {"baseline": True}), handed_on)
+
+
+def keep_baseline(report: Json, run: Run, given: Any) -> None:
+    """For tomorrow's job, which has another disk."""
+    if run.under_awx and (folder := fact_folder()):
+        try:
+            store_baseline(folder, Baseline.left_by(report), run.hosts, _narrowings_on_a_host(report))
+        except StorageError as error:
+            report["warnings"].append(f"No baseline can be kept for the next job. {error}")
+    elif not (run.is_kept or report["baseline"]["run_id"]) and str(given).strip().lower() == LATEST:
+        report["warnings"].append(
+            "No baseline can be kept for the next job, so everything will be new again. "
+            "Enable the template's fact storage, or set vks_output_dir to a mounted folder."
+        )
+
+
+def _narrowings_on_a_host(report: Json) -> set[str]:
+    """A host's facts belong to its inventory."""
+    return narrowings(report | {"baseline": True, "inventory": None})
 
 
 def publish_metrics(report: Json, path: Path, is_chosen: bool) -> None:
@@ -53,12 +78,3 @@ def publish_metrics(report: Json, path: Path, is_chosen: bool) -> None:
         replace_file(path, f"{_WRITTEN_BY}{json.dumps(sorted(own))}\n".encode() + metrics(report), for_all=True)
     except StorageError:
         report["warnings"].append(f"Cannot write the metrics to {path}. Set vks_metrics_file to a writable place.")
-
-
-def _handed_on(hosts: list[str], task_vars: Json) -> Iterator[Any]:
-    """Read without templating, since the ids in them came from servers."""
-    artifact = task_vars.get("vks_result")
-    if isinstance(artifact, Mapping):
-        yield artifact.get("baseline")
-    for host in hosts:
-        yield task_vars["hostvars"].raw_get(host).get("ansible_facts", {}).get(FACT)

@@ -20,7 +20,7 @@ from ..module_utils._text import did_you_mean, one_line
 from ._inventory import hosts_matching
 from ._variables import PREFIX, VARIABLES, Variables
 
-_RESULTS = {PREFIX + name for name in ("diagnosis", "report", "result", "cluster_upgrade", *FIXES)}
+_RESULTS = {PREFIX + name for name in ("diagnosis", "report", "result", "planned", "cluster_upgrade", *FIXES)}
 _OF_THE_AWX_SETUP = "vks_awx_*"
 # Pasted text can bring a no-break space along, which then starts the name.
 _OUR_PREFIX = re.compile(r"\W*vks[_-]", re.IGNORECASE)
@@ -48,7 +48,13 @@ _BARE = {name.replace("_", ""): name for name in _HOLDING_BACK} | _ALSO_MEANS
 
 
 def slips_in(variables: Variables, extra_vars: Mapping[str, Any]) -> list[str]:
-    found = [*variables.empty_inputs(), *_unknown_names(variables), *_cut_arguments(variables)]
+    found = [
+        *variables.empty_inputs(),
+        *variables.answers_outside_the_scope(),
+        *retyped(variables.value("ticket")),
+        *_unknown_names(variables),
+        *_cut_arguments(variables),
+    ]
     if "__vks_purpose" in variables.raw:
         # In someone's own play, these could be about anything.
         found += [
@@ -57,6 +63,14 @@ def slips_in(variables: Variables, extra_vars: Mapping[str, Any]) -> list[str]:
             *_skipped_tags(variables),
         ]
     return [one_line(message) for message in dict.fromkeys(found)]
+
+
+def retyped(ticket: Any) -> Iterator[str]:
+    if ticket is not None and not isinstance(ticket, str):
+        yield (
+            f"vks_ticket has arrived as {ticket}, and not as the text that was typed: YAML reads 0012345 as 5349. "
+            "Put it in quotes, or in a survey put a # before it."
+        )
 
 
 def _is_users_own(name: str, variables: Variables) -> bool:
@@ -72,8 +86,8 @@ def _unknown_names(variables: Variables) -> Iterator[str]:
         if not prefix or (name.startswith(PREFIX) and name.removeprefix(PREFIX) in VARIABLES):
             continue
         value = variables.raw.get(name)
-        if isinstance(value, Mapping) and (name in _RESULTS or "changed" in value):
-            continue  # A task's registered result.
+        if isinstance(value, Mapping) and (name.rstrip("_0123456789") in _RESULTS or "changed" in value):
+            continue  # A task's registered result, or a slice's artifact.
         if not _is_users_own(name, variables):
             hint = did_you_mean(name[prefix.end() :].lower(), VARIABLES).replace("mean ", f"mean {PREFIX}")
             shown = name if name.isascii() else ascii(name)

@@ -7,12 +7,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..module_utils._apply.approval import joined_plan
 from ..module_utils._model.objects import Json
-from ..module_utils._model.parsing import flag, is_empty
+from ..module_utils._model.parsing import as_word, flag, is_empty, words
 from ..module_utils._options import OPTIONS, empty_inputs
+from ..module_utils._text import listed
+from ._awx.artifacts import PLANNED, names_of_slices, received
+from ._awx.surveys import ANSWER, QUESTIONS, SCOPES, outside
 
 PREFIX = "vks_"
-VARIABLES = tuple(name for name, option in OPTIONS.items() if option.is_variable)
+VARIABLES = (
+    *(name for name, option in OPTIONS.items() if option.is_variable),
+    *(ANSWER + name for name in QUESTIONS),
+)
 
 
 class Variables:
@@ -26,10 +33,25 @@ class Variables:
 
     def value(self, name: str) -> Any:
         """None where it is empty."""
-        found = self._given(name)
+        found, answer = self._given(name), self._given(ANSWER + name) if name in QUESTIONS else None
+        if not is_empty(answer) and not self._outside(name):
+            found = answer if is_empty(found) else QUESTIONS[name](found, answer)
         if is_empty(found):
             return None
-        return flag(name, found) if name in ("dry_run", "strict") and found is not None else found
+        return flag(name, found) if name in ("dry_run", "strict", "wait_for_upgrade") else found
+
+    def _outside(self, name: str) -> list[str]:
+        if name not in SCOPES or is_empty(given := self._given(name)):
+            return []
+        return outside(given, self._given(ANSWER + name), as_word(self.raw.get("inventory_hostname", "")))
+
+    def answers_outside_the_scope(self) -> list[str]:
+        return [
+            f"The survey's answer has {listed(entries)}, and vks_{name} is {listed(words(self._given(name)))} for "
+            f"{self.raw.get('inventory_hostname')}. An answer can only narrow that: take its entries as they are written there."
+            for name in SCOPES
+            if (entries := self._outside(name))
+        ]
 
     @property
     def is_dry_run(self) -> bool:
@@ -37,14 +59,17 @@ class Variables:
 
     @property
     def plan(self) -> Any:
-        return self.value("plan") or self.value("planned")
+        slices = [self._given(name.removeprefix(PREFIX)) for name in names_of_slices(PLANNED, self.raw)]
+        return self.value("plan") or received(self.value("planned")) or joined_plan(list(map(received, slices))) or None
 
     def secrets(self) -> list[str]:
-        return [str(found) for name in VARIABLES if OPTIONS[name].no_log and (found := self.value(name))]
+        return [str(found) for name, option in OPTIONS.items() if option.no_log and (found := self.value(name))]
 
     def empty_inputs(self) -> list[str]:
-        names = (name for name in VARIABLES if OPTIONS[name].if_unset and PREFIX + name in self.raw)
-        return list(empty_inputs({name: self._given(name) for name in names}).values())
+        names = (name for name, option in OPTIONS.items() if option.if_unset and PREFIX + name in self.raw)
+        # A question that was not answered is blank. Commas or brackets alone are a list that came out empty.
+        answers = {name: answer for name in QUESTIONS if str(answer := self._given(ANSWER + name) or "").strip()}
+        return [*empty_inputs({name: self._given(name) for name in names}).values(), *empty_inputs(answers).values()]
 
     def options(self, names: Any) -> Json:
         values = {

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from lab.guest import NEXT_VERSION
 from lab.programs import ROOT
-from lab.releases import NEXT_RELEASE, offer, ready_guest, with_next_minor
+from lab.releases import NEXT_RELEASE, RELEASE_LABEL, offer, ready_guest, release_name, with_next_minor
 from lab.rollout import Rollouts
 from lab.server import eventually
 from lab.web import Front
@@ -96,7 +96,13 @@ def test_a_host_that_ansible_skips_is_not_touched(fleet, tmp_path, how, chosen):
 def test_next_takes_no_second_minor_for_a_cluster_that_was_started_by_hand(fleet):
     site = fleet.paris
     site.rollouts.holds["shop"] = "start"
-    site.lab.patch(site.cluster, {"spec": {"topology": {"version": NEXT_RELEASE}}})
+    site.lab.patch(
+        site.cluster,
+        {
+            "metadata": {"labels": {RELEASE_LABEL: release_name(NEXT_RELEASE)}},
+            "spec": {"topology": {"version": NEXT_VERSION}},
+        },
+    )
     fleet.upgrade(vks_target_version="next", vks_wait_timeout=1)
     site.rollouts.release(site.cluster)
     eventually(lambda: {machine["spec"]["version"] for machine in site.lab.list("Machine")} == {NEXT_VERSION})

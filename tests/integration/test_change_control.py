@@ -29,7 +29,8 @@ def test_only_the_approved_steps_run(lab, world, run):
     late = Guest(world, "team-c", "late").stale_set()
     lab.load(world)
 
-    outcome = run("remediate", vks_plan=str(plan.folder / "report.json"), vks_nameservers="10.7.7.7").succeeded()
+    outcome = run("remediate", vks_plan=str(plan.folder / "report.json"), vks_nameservers="10.7.7.7")
+    outcome.failed("vmoperator-network-config is in the approved plan, and could not be applied")
     assert {key.rpartition("/")[2] for key, result in outcome.outcomes.items() if result != "fixed"} == {
         "swapped-np0-old",
         "late-np0-old",
@@ -150,7 +151,7 @@ def test_nothing_is_sent_when_a_backup_cannot_be_saved(lab, tmp_path, monkeypatc
 def test_a_login_that_is_about_to_end_starts_no_fix(lab, tmp_path, monkeypatch):
     fix = fixes.stage(lab, "stale_machinesets")
     monkeypatch.setattr(credentials.Credentials, "expires", credentials.datetime.now(credentials.timezone.utc))
-    assert "too soon to start a fix" in run_module(fix.module, tmp_path, kubeconfig=lab.kubeconfig())["msg"]
+    assert "and this may take 5 min" in run_module(fix.module, tmp_path, kubeconfig=lab.kubeconfig())["msg"]
     assert lab.writes() == []
 
 

@@ -96,10 +96,11 @@ def test_two_hosts_with_one_server(sites, fleet):
             "vks_ca_cert": str(lab.ca_file),
         }
     }
-    fleet("remediate", more_hosts=twin).failed("hosts twin, site-a all lead to")
+    fleet("remediate", more_hosts=twin).failed("hosts twin, site-a are one Supervisor")
     assert [site.writes() for site in sites.values()] == [[], []]
     assert (
-        "Warning: The inventory hosts twin, site-a" in fleet("remediate", "--check", more_hosts=twin).succeeded().output
+        "Input error: The inventory hosts twin, site-a"
+        in fleet("remediate", "--check", more_hosts=twin).succeeded().output
     )
 
 

@@ -15,7 +15,7 @@ from lab.guest import Guest
 from lab.in_process import run_module
 from lab.incidents import fails, old_worker_leaves
 from lab.inside import Inside
-from lab.releases import with_next_minor
+from lab.releases import make_ready, with_next_minor
 from lab.server import Lab, free_port
 from lab.web import Front
 from lab.world import ago, annotate, name_of
@@ -222,7 +222,9 @@ def test_system_faults_block_only_the_link_that_they_hold_and_a_snapshot_has_the
         "webhook/by-url/by-url.example.com": "info",
     }
     snapshot = scan("supervisor_snapshot")["snapshot"]
-    assert run_module("supervisor_info", tmp_path, snapshot=snapshot)["findings"] == live["findings"]
+    saved = run_module("supervisor_info", tmp_path, snapshot=snapshot)
+    assert (saved["unknown"], found(saved)) == ({}, found(live))
+    assert saved["findings"] == live["findings"]
     assert "hush" not in gzip.decompress(Path(snapshot).read_bytes()).decode()
 
 
@@ -341,7 +343,7 @@ def test_a_guest_that_cannot_be_read_is_unknown_for_its_cluster_alone(world, ins
 @pytest.fixture
 def verdict(world, guest, scan):
     with_next_minor(world)
-    world.add("VirtualMachineClass", "a", "best-effort-small", spec={})
+    make_ready(guest)
     return lambda **options: scan(target_version="v1.36", **options)["clusters"][0]["readiness"]
 
 

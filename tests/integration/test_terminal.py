@@ -38,7 +38,8 @@ def test_a_consent_is_one_paste_and_no_command_holds_a_credential(lab, world, fr
     everything = plan.output + "".join(path.read_text() for path in plan.folder.rglob("*.*"))
     assert "open-sesame" not in everything and "other-secret" not in everything
     assert "Give these again: mine, vault_token" in plan.output
-    paste(tmp_path, f"{plan.summary[-1]} -e mine=open-sesame").succeeded()
+    consent = next(line for line in plan.summary if line.startswith("  ansible-playbook") and "vks_accept" in line)
+    paste(tmp_path, f"{consent} -e mine=open-sesame").succeeded()
     assert not lab.get(first.stale) and lab.get(second.stale)
 
 

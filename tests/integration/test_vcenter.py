@@ -127,7 +127,10 @@ def test_the_outcome_agrees_with_vcenter(call, vcenter, site, fault, outcome, sa
     assert finding["outcome"] == outcome, words_of(finding)
     assert len(vcenter.writes) == 1 or fault in ("SERVICE_UNAVAILABLE", "cut"), "only what did not land is sent again"
     assert said in words_of(finding)
-    assert result["changed"] == (len(site.ranges()) == 2) == (outcome == "fixed")
+    assert (len(site.ranges()) == 2) == (outcome == "fixed")
+    # Only a refusal shows that the range will not turn up later.
+    assert result["changed"] == (fault != "UNAUTHORIZED")
+    assert bool(finding["steps"][0].get("uncertain")) == (result["changed"] and outcome == "failed")
 
 
 def test_a_range_is_fixed_only_when_the_supervisor_shows_it(call, vcenter):
@@ -368,8 +371,8 @@ def test_another_supervisors_error_holds_back_only_what_needs_its_ranges(vcenter
 
 def test_a_plan_with_a_write_in_vcenter_needs_vcenter(lab, world, vcenter, site, run):
     lab.load(world)
-    variables = {f"vks_{name}": value for name, value in vcenter.options.items()}
-    plan = run("remediate", "--check", vks_nameservers="10.0.0.53", **variables).succeeded()
+    variables = {f"vks_{name}": value for name, value in vcenter.options.items() if name != "vcenter_password"}
+    plan = run("remediate", "--check", env=vcenter.environment, vks_nameservers="10.0.0.53", **variables).succeeded()
     run("remediate", vks_plan=str(plan.folder)).failed("has a write in vCenter")
     assert (lab.writes(), vcenter.writes) == ([], [])
 

@@ -123,7 +123,10 @@ def test_from_a_vcenters_address_to_two_mended_supervisors(two_sites, vcenter, t
     done = remediate(vks_plan=str(plan.folder))
     old, new = {"address": "10.64.0.1", "count": 5}, {"address": "10.64.1.1", "count": 20}
     assert dict(vcenter.writes) == {
-        "clusters/domain-c10": {"worker_DNS": ["10.0.0.53"]},
+        "clusters/domain-c10": {
+            "worker_DNS": ["10.0.0.53"],
+            "content_libraries": [{"content_library": "library-of-images"}],
+        },
         "clusters/domain-c20/networks/workload": {
             "network_provider": "VSPHERE_NETWORK",
             "vsphere_network": {"address_ranges": [old, new]},

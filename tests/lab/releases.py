@@ -52,7 +52,11 @@ def with_next_minor(world):
 
 
 def ready_guest(world, namespace, name, **shape):
-    guest = Guest(world, namespace, name, **{"control_plane": 1, "workers": 1} | shape)
+    return make_ready(Guest(world, namespace, name, **{"control_plane": 1, "workers": 1} | shape))
+
+
+def make_ready(guest):
+    world, namespace = guest.world, guest.cluster["metadata"]["namespace"]
     guest.cluster["metadata"]["labels"][RELEASE_LABEL] = release_name(LIVE_RELEASE)
     old = name_of(world.old_class)
     guest.topology.update({"classRef": {"name": old, "namespace": PUBLIC}} if guest.new else {"class": old})

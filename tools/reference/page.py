@@ -62,7 +62,8 @@ def files(root: Path) -> dict[str, str]:
         "`ansible-doc vks.remediation.NAME` shows a module with its examples and return values.",
         "## Variables",
         "The variable `vks_x` is the module option `x`. A list may be given as text, split on commas and white space. "
-        "[Input errors](input-errors.md) says which may not be empty. Relative paths start from the folder that `ansible-playbook` was started in.",
+        "[Input errors](input-errors.md) says which may not be empty, and `vks_survey_x` is [an AWX survey's answer](awx.md#surveys). "
+        "Relative paths start from the folder that `ansible-playbook` was started in.",
         _option_table(_declared(variables - _SHARED), "Variable", "vks_"),
         "### Shared by everything that talks to a Supervisor",
         _option_table(_declared(variables & _SHARED), "Variable", "vks_"),

@@ -79,7 +79,9 @@ _BEYOND_ALWAYS = {
     "supervisor_info": _JUDGED | _CLUSTERS,
     "supervisor_snapshot": {"snapshot": _value("str", "The snapshot's path.", returned=_OUTSIDE)},
     "upgrade_wait": _CLUSTERS,
-    "cluster_upgrade": _JUDGED | _CLUSTERS,
+    "cluster_upgrade": _JUDGED
+    | _CLUSTERS
+    | {"by_host": _value("dict", "For each Supervisor, its own C(changed), C(failed) and C(msg).", returned=_STARTED)},
 }
 
 

@@ -26,6 +26,11 @@ _QUESTIONS = ("/selfsubjectaccessreviews", "/selfsubjectreviews")
 _LOG_IN_AGAIN = "Log in again, or set vks_username and vks_password."
 
 
+def only_metadata(shape: str) -> Json:
+    # No fallback to plain JSON is offered, so a Secret's data cannot come back.
+    return {"Accept": f"application/json;as={shape};g=meta.k8s.io;v=v1"}
+
+
 class Client(Transport):
     def __init__(
         self, target: Target, connect_timeout: float, deadline: Deadline | None = None, turns: Turns | None = None

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,10 @@ SCHEMA_VERSION = 1
 class OutsidePlan(Refusal):
     """The plan is for other Supervisors. That is a mistake only if it is for none of the run's."""
 
-    def __init__(self, message: str, hosts: Iterable[str]) -> None:
+    def __init__(self, message: str, hosts: Iterable[str], lacks_a_slice: str | None = None) -> None:
         super().__init__(message)
         self.hosts = set(hosts)
+        self.lacks_a_slice = lacks_a_slice
 
 
 def plan_of(report: Json) -> Json:
@@ -43,6 +45,7 @@ def plan_of(report: Json) -> Json:
         "plans": {
             supervisor["name"]: {
                 "server": supervisor["server"],
+                "uid": supervisor.get("uid"),
                 "inputs": {"ticket": report["ticket"]}
                 | {"pinned_waves": _waves_in_evidence(supervisor)}
                 | {name: value for name, value in supervisor["inputs"].items() if value is not None},
@@ -64,6 +67,25 @@ def plan_of(report: Json) -> Json:
             if supervisor["status"] != "skipped"
         },
     }
+
+
+def joined_plan(slices: list[Any]) -> Any:
+    """It has the id and the age of the oldest. A part that cannot be joined is given alone, to be refused."""
+    for part in slices:
+        if not (isinstance(part, dict) and part.get("schema_version") == SCHEMA_VERSION and "plans" in part):
+            return {"schema_version": part.get("schema_version") if isinstance(part, dict) else None, "plans": {}}
+    return slices and min(slices, key=lambda part: str(part.get("run_id"))) | {
+        "is_sliced": True,
+        "has_input_errors": any(part.get("has_input_errors") for part in slices),
+        "plans": {host: entry for part in slices for host, entry in part["plans"].items()},
+    }
+
+
+def _require_distinct(plans: Json) -> None:
+    """No slice has seen another's hosts."""
+    for (name, one), (other, second) in combinations(plans.items(), 2):
+        if any(one.get(key) and one.get(key) == second.get(key) for key in ("server", "uid")):
+            raise Refusal(f"The inventory hosts {name}, {other} are one Supervisor. Give each Supervisor one host.")
 
 
 def _waves_in_evidence(supervisor: Json) -> dict[str, int]:
@@ -115,7 +137,9 @@ class Approval:
                 raise Refusal(
                     f"{origin} was made from input with errors, which its report names. Correct them, and plan again."
                 )
-            entry = _entry_for(plan["plans"], name, server, origin)
+            if plan.get("is_sliced"):
+                _require_distinct(plan["plans"])
+            entry = _entry_for(plan, name, server, origin)
             run_id = str(plan["run_id"])
             made = parse_time(plan.get("planned_at")) or datetime.strptime(run_id[:15], "%Y%m%d-%H%M%S").replace(
                 tzinfo=timezone.utc
@@ -149,12 +173,15 @@ def _due(entry: Json) -> list[str]:
     return [key for key, writes in entry["writes"].items() if writes and key not in entry.get("only_with_consent", ())]
 
 
-def _entry_for(plans: Json, name: str, server: str | None, origin: str) -> Json:
+def _entry_for(plan: Json, name: str, server: str | None, origin: str) -> Json:
+    plans = plan["plans"]
     fitting: dict[str, Json] = {host: entry for host, entry in plans.items() if server and entry["server"] == server}
     if fitting:
         return fitting.get(name) or next(iter(fitting.values()))
     servers = listed(entry["server"] for entry in plans.values() if entry["server"])
     message = f"{origin} was made for {servers or 'no server'}, not for {server}."
+    if plan.get("is_sliced") and name not in plans:
+        raise OutsidePlan(message, plans, f"No slice of the plan has covered {name}: a slice is missing. Plan again.")
     raise Refusal(message) if plans.get(name, {}).get("server") else OutsidePlan(message, plans)
 
 

@@ -9,7 +9,7 @@ import gzip
 import json
 import zlib
 
-from .._api.client import Client
+from .._api.client import Client, only_metadata
 from .._api.discovery import Endpoint
 from .._documents import check_version
 from .._errors import ApiError, Refusal, Unknown
@@ -47,6 +47,17 @@ def read_backups(client: Client, namespace: str, label: str, value: str) -> list
     except ApiError as error:
         raise Unknown(f"Cannot list the backup Secrets in {namespace}: {error}", error.status == 403) from None
     return sorted(map(_unpack, secrets), key=lambda recorded: str(recorded.intent["time"]))
+
+
+def run_ids(client: Client, namespace: str) -> set[str]:
+    query = {"labelSelector": RUN_LABEL, "fieldSelector": f"type={TYPE}"}
+    try:
+        found = client.request(
+            "GET", ENDPOINT.path(namespace), query, headers=only_metadata("PartialObjectMetadataList")
+        )
+    except ApiError:
+        return set()
+    return {secret["metadata"]["labels"][RUN_LABEL] for secret in found.get("items") or ()}
 
 
 def _unpack(secret: Json) -> Recorded:

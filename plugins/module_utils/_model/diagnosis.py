@@ -80,6 +80,8 @@ class Diagnosis:
     capacity: Capacity | None
     # It may end when another finding of its check is fixed.
     ends_with_another: bool
+    # Its fix has been written, and this is what remains for a person.
+    is_follow_up: bool
     # Other ids that an entry of vks_ignore may name it by.
     aliases: tuple[str, ...]
     # The link of the rollout that it is about, and since when that has stood.
@@ -138,6 +140,7 @@ class Draft:
     provisional: bool = False
     capacity: Capacity | None = None
     ends_with_another: bool = False
+    is_follow_up: bool = False
     aliases: tuple[str, ...] = ()
     link: str | None = None
     since: datetime | None = None

@@ -135,7 +135,8 @@ def is_name(text: str) -> bool:
 
 
 def says_all(value: Any) -> bool:
-    return words(value) == ("*",)
+    """A survey cannot hand a lone * to every ansible-core."""
+    return words(value) in (("*",), ("*/*",))
 
 
 def namespaces(option: str, value: Any) -> tuple[str, ...]:
@@ -150,6 +151,11 @@ def cluster_names(option: str, value: Any) -> tuple[str, ...]:
 
 def cluster_paths(option: str, value: Any) -> tuple[str, ...]:
     return _names(option, value, f"{_SUPERVISOR}{_NAME}/{_NAME}", "namespace/cluster")
+
+
+def as_word(host: str) -> str:
+    """Lists are split at spaces, so in supervisor/namespace/cluster a host's are written as underscores."""
+    return "_".join(str(host).split())
 
 
 def on_supervisor(clusters: Any, supervisor: str) -> Any:

@@ -34,7 +34,8 @@ class Settings:
     clusters: tuple[str, ...] = _declare(
         "scope",
         "list",
-        "Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name) that fits only one. A lone C(*) says all.",
+        "Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name) that fits only one. "
+        "A lone C(*), or C(*/*), says all.",
         parse=parsing.cluster_names,
         in_plan=True,
         if_unset="covers every cluster",
@@ -234,7 +235,7 @@ class Settings:
     @classmethod
     def from_options(cls, options: Json, planned: Json | None = None) -> Settings:
         """planned: what a plan was made with. It stands in for the options that are not given."""
-        values, covers_all, supervisor = {}, False, str(options.get("name") or "")
+        values, covers_all, supervisor = {}, False, parsing.as_word(options.get("name") or "")
         for name, option in DECLARED.items():
             layers = (options.get(name), (planned or {}).get(name))
             value = next((value for value in layers if not parsing.is_empty(value)), option.default)

@@ -41,6 +41,8 @@ class Run:
     # Whether the user chose the folder, and so vouches that it outlives the job.
     durable: bool = False
     under_awx: bool = False
+    # The id of the AWX job, where that is one slice of a fleet.
+    slice_id: str | None = None
     refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # Input errors. They stop writes on every host.
@@ -78,6 +80,11 @@ class Run:
     @property
     def will_write(self) -> bool:
         return self.policy.writes and not self.check_mode
+
+    @property
+    def is_kept(self) -> bool:
+        """AWX deletes a job's disk."""
+        return self.durable or not self.under_awx
 
     @property
     def is_over(self) -> bool:

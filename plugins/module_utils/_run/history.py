@@ -81,12 +81,28 @@ def _find(session: Session, source: LiveSource) -> list[Recorded]:
         return _on_disk(Run.open(folder), session.target.server)
     if not namespace:
         raise Refusal(
-            f"The run folder {given} does not exist. For backups on the Supervisor, also set vks_backup_namespace."
+            f"The run folder {given} does not exist.{_known_runs(session, source)} "
+            "For backups on the Supervisor, also set vks_backup_namespace."
         )
     history = backup_secrets.read_backups(source.client, namespace, backup_secrets.RUN_LABEL, given.name)
     if not history:
-        raise NotInRun(f"There is no folder {given}, and namespace {namespace} holds no backup of run {given.name}.")
+        raise NotInRun(
+            f"There is no folder {given}, and namespace {namespace} holds no backup of run {given.name}.{_known_runs(session, source)}"
+        )
     return history
+
+
+def _known_runs(session: Session, source: LiveSource) -> str:
+    ids: set[str] = set()
+    for folder in {path.parents[3] for path in session.run.path.parent.glob("*-*-*/supervisors/*/backups/*")}:
+        with suppress(Refusal):
+            ids |= {folder.name} if _on_disk(Run.open(folder), session.target.server) else set()
+    if namespace := session.settings.backup_namespace:
+        ids |= backup_secrets.run_ids(source.client, namespace)
+    newest = listed(sorted(ids, reverse=True), 10)
+    return (
+        f" The runs that wrote here, the newest first: {newest}." if ids else " No run is known to have written here."
+    )
 
 
 def _on_disk(run: Run, server: str) -> list[Recorded]:

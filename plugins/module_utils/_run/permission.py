@@ -31,7 +31,7 @@ def require_safe_setup(session: Session) -> None:
             f"A real run needs a named Supervisor, and only kubectl's current context leads to {session.target.server}. "
             "Set vks_context, vks_host, or vks_kubeconfig to one file."
         )
-    if session.run.under_awx and not (session.run.durable or session.settings.backup_namespace):
+    if not (session.run.is_kept or session.settings.backup_namespace):
         raise Refusal(
             "AWX throws this job's disk away, and the backups with it. Set vks_backup_namespace, "
             "or vks_output_dir to a mounted folder."

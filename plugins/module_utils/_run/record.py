@@ -37,6 +37,9 @@ class Record:
     # The namespaces that were read, where this user may not list all.
     limited_to: list[str] | None = None
 
+    # Of kube-system. It tells this Supervisor under any address.
+    uid: str | None = None
+
     # The rest steers the run, or is reported for the run as a whole.
     # kubectl's current context, where that alone chose the server.
     unnamed_context: str | None = None
@@ -50,8 +53,7 @@ class Record:
     mistyped_entries: dict[str, str | None] = field(default_factory=dict)
     # For each cluster that vks_clusters names without its namespace: those that it fits here.
     short_names: dict[str, list[str]] = field(default_factory=dict)
-    # UIDs that tell this Supervisor under any address: that of kube-system, and those of its Clusters.
-    uid: str | None = None
+    # They stand in for the uid, which a namespace's user may not read.
     cluster_uids: list[str] = field(default_factory=list)
     # Input errors.
     slips: list[str] = field(default_factory=list)
@@ -59,6 +61,8 @@ class Record:
     # The plan that this run is under, and the findings for which it has writes that need no further consent.
     plan: Json | None = None
     approved: list[str] = field(default_factory=list)
+    # The findings whose writes an earlier run has made.
+    follow_ups: list[str] = field(default_factory=list)
     # The commands that we wrote into its findings. Any other text that looks like one came from a server.
     commands: list[str] = field(default_factory=list)
     # The checks whose writes have been sent as dry runs.
@@ -93,7 +97,7 @@ class Record:
             finding
             for finding in self.findings
             if finding.id in self.approved and finding.outcome in ("manual", "needs_consent")
-            if finding.severity != "info" and not finding.was_written
+            if finding.severity != "info" and not finding.was_written and finding.id not in self.follow_ups
         ]
 
     def note_commands(self) -> None:
@@ -125,6 +129,7 @@ class Record:
             or (finding.outcome == "fixed" and finding.id not in found)
             or (only_in and finding.namespace not in only_in)
         ]
+        add_new(self.follow_ups, *(case.id for case in verdict.cases if case.diagnosis.is_follow_up))
         self.findings = kept + [case.finding() for case in verdict.cases]
         self.note_state(check, [*(self.unknown.get(check, ()) if only_in else ()), *verdict.causes], verdict.state)
 

@@ -17,7 +17,7 @@ from .record import Record
 
 SCHEMA_VERSION = 1
 _REPORTED = (
-    "name", "server", "identity", "lacks", "status", "source", "checks", "unknown", "clusters", "inputs", "errors",
+    "name", "server", "uid", "identity", "lacks", "status", "source", "checks", "unknown", "clusters", "inputs", "errors",
     "warnings", "snapshot", "taken", "limited_to", "commands",
 )  # fmt: skip
 
@@ -79,7 +79,10 @@ def build_report(run: Run, baseline_for: Callable[[Json], Baseline] | None = Non
     }
     if baseline_for:
         baseline_for(report).mark(report)
-    problems = _problems(run, records, [_failing(entry, only_new) for entry in report["supervisors"]])
+    for record, entry in zip(records, report["supervisors"], strict=True):
+        own = [*problems_of(record), *unapplied(record), *_unfinished(run, record, _failing(entry, only_new))]
+        entry["problems"] = [problem for problem in dict.fromkeys(own) if problem not in run.refusals]
+    problems = [*run.refusals, *_missed_by_the_run(run, records), *problems_by_host(report)]
     untold = [slip for slip in widened if not any(slip in problem for problem in problems)]
     if any(record.is_strict for record in records):
         problems, untold = [*untold, *problems], []
@@ -111,22 +114,18 @@ def _final_records(run: Run) -> list[Record]:
     return records
 
 
-def _problems(run: Run, records: list[Record], blockers: list[list[str]]) -> list[str]:
+def problems_by_host(report: Json) -> list[str]:
+    """The report's other problems are the whole run's."""
     hosts_with: dict[str, list[str]] = {}
-    for record, own in zip(records, blockers, strict=True):
-        for problem in dict.fromkeys([*problems_of(record), *unapplied(record), *_unfinished(run, record, own)]):
-            if problem not in run.refusals:
-                hosts_with.setdefault(problem, []).append(record.name)
-    return [
-        *run.refusals,
-        *_missed_by_the_run(run, records),
-        *(f"{listed(names, 5)}: {problem}" for problem, names in hosts_with.items()),
-    ]
+    for entry in report["supervisors"]:
+        for problem in entry["problems"]:
+            hosts_with.setdefault(problem, []).append(entry["name"])
+    return [f"{listed(names, 5)}: {problem}" for problem, names in hosts_with.items()]
 
 
 def _missed_by_the_run(run: Run, records: list[Record]) -> list[str]:
     """To leave a Supervisor out with --limit is to tighten the plan. To have lost it from the inventory is not."""
-    if run.check_mode or run.limit or not run.policy.is_playbook:
+    if run.check_mode or run.limit or run.slice_id or not run.policy.is_playbook:
         return []
     present = {key for record in records for key in (record.server, record.name)}
     planned: Json = next((record.plan["servers"] for record in records if record.plan), {})

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from .._model import vcenter
+from .._model.parsing import as_word
 from .._model.spans import spans_of
 from .._text import listed
 from .folder import Run
@@ -17,11 +18,14 @@ from .record import Record, add_new
 def review(run: Run) -> dict[str, list[str]]:
     """Returns the fixes that are due on each host."""
     records = run.records()
-    everyone_answered = len(records) >= len(run.hosts) and all(record.status in ("ok", "skipped") for record in records)
+    answered = [record for record in records if record.status in ("ok", "skipped")]
+    everyone_answered = len(answered) >= max(len(records), len(run.hosts)) and not run.slice_id
     add_new(run.write_blockers, *input_errors(records, everyone_answered), *_shared_ranges(records))
     add_new(run.refusals if run.will_write else run.warnings, *run.write_blockers)
-    add_new(run.refusals if everyone_answered else run.warnings, *_true_of_all([record.names for record in records]))
-    add_new(run.warnings, *_true_of_all([record.ignore_entries for record in records]))
+    where = "In this slice: " if run.slice_id else ""
+    missing = _true_of_all([record.names for record in records])
+    add_new(run.refusals if everyone_answered else run.warnings, *(where + each for each in missing))
+    add_new(run.warnings, *(where + each for each in _true_of_all([record.ignore_entries for record in records])))
     run.save()
     return {} if run.refusals else {record.name: record.fixable for record in records if record.fixable}
 
@@ -37,7 +41,7 @@ def input_errors(records: list[Record], is_whole_fleet: bool) -> Iterator[str]:
 def _ambiguous_names(records: list[Record], is_whole_fleet: bool) -> Iterator[str]:
     for name in dict.fromkeys(name for record in records for name in record.short_names):
         fitting = [
-            f"{record.name}/{path}" if records[1:] else path
+            f"{as_word(record.name)}/{path}" if records[1:] else path
             for record in records
             for path in record.short_names.get(name, ())
         ]

@@ -96,6 +96,8 @@ class Session:
             # A task on its own sees the rest of the fleet only as its batch.
             is_for_the_batch = self.run.policy.is_one_task and outside.hosts & set(self.options.get("batch") or ())
             record.names[_PLAN] = None if is_for_the_batch else str(outside)
+            if outside.lacks_a_slice:
+                add_new(record.slips, outside.lacks_a_slice)
             self.log(f"{what}: skipped: {outside}")
         except Exception as error:
             message = str(error) if isinstance(error, VksError) else self.note_crash(error)
@@ -249,7 +251,7 @@ class Session:
             guests = GuestSources(GuestAccess(client, self.settings, self.options), timeout, self._deadline)
         self._live = LiveSource(client, unabridged, guests, self.open_vcenter())
         self.record.identity = self.record.identity or self._live.client.identity()
-        if self.run.hosts[1:]:
+        if self.run.hosts[1:] or self.run.slice_id:
             self.record.uid = self.record.uid or self._live.client.uid()
         return self._live
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from datetime import datetime
 
-from .._api.client import Client
+from .._api.client import Client, only_metadata
 from .._api.discovery import Discovery, Endpoint
 from .._errors import ApiError, NoVCenter, Unknown, Unreachable
 from .._model.kinds import SECRET, Kind
@@ -20,11 +20,6 @@ from .._vcenter.source import VCenterSource
 Guests = Callable[[Obj], "Source | None"]
 PAGE_SIZE = 500
 LIST_ATTEMPTS = 3
-
-
-def _metadata(shape: str) -> Json:
-    # No fallback to plain JSON is offered, so a Secret's data cannot come back.
-    return {"Accept": f"application/json;as={shape};g=meta.k8s.io;v=v1"}
 
 
 class LiveSource:
@@ -103,7 +98,7 @@ class LiveSource:
         endpoint = self.discovery.endpoint(kind)
         if endpoint is None:
             return None
-        headers = _metadata("PartialObjectMetadata") if kind == SECRET else None
+        headers = only_metadata("PartialObjectMetadata") if kind == SECRET else None
         try:
             raw = self.client.request("GET", endpoint.path(namespace, name), headers=headers)
             if dig(raw, "metadata", "name") != name:
@@ -117,7 +112,7 @@ class LiveSource:
 
     def _pages(self, kind: Kind, endpoint: Endpoint, namespace: str | None, selector: str | None) -> list[Obj]:
         all_fields = kind in self._unabridged
-        headers = _metadata("PartialObjectMetadataList") if kind.metadata_only and not all_fields else None
+        headers = only_metadata("PartialObjectMetadataList") if kind.metadata_only and not all_fields else None
         wanted = {"limit": PAGE_SIZE, "fieldSelector": kind.field_selector, "labelSelector": selector}
         query: Json = {name: value for name, value in wanted.items() if value}
         identity = {"apiVersion": endpoint.api_version, "kind": kind.name}

@@ -17,7 +17,7 @@ LONGEST_SUMMARY = 16000
 MOST_IDS = 50
 
 
-def artifacts(report: Json, path: str, summary: str) -> Json:
+def artifacts(report: Json, path: str | None, summary: str) -> Json:
     """One key for plans and another for the rest, so that no job's artifact can pass for an earlier one's."""
     fleet = Fleet(report)
     told = {"headline": f"{fleet.title}. {fleet.headline}", "totals": fleet.totals}
@@ -32,18 +32,6 @@ def artifacts(report: Json, path: str, summary: str) -> Json:
             result[name] = [_no_template(f"{supervisor['name']}: {key}") for supervisor, key in pairs[:MOST_IDS]]
         result["baseline"] = Baseline.left_by(report).to_json()
     return {"vks_result": result}
-
-
-def facts(report: Json) -> list[Json]:
-    """Each host's part of the baseline, for the fact cache."""
-    whole = Baseline.left_by(report)
-    return [
-        {
-            "host": name,
-            "baseline": Baseline(whole.run_id, [each for each in whole.supervisors if each["name"] == name]).to_json(),
-        }
-        for name in (supervisor["name"] for supervisor in report["supervisors"])
-    ]
 
 
 def _no_template(text: str) -> str:

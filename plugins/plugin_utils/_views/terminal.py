@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,8 @@ NO_GUESTS = "not read, since vks_guests is off: a disruption budget or a webhook
 _INDENT = " " * 16
 
 
-def summary(report: Json, folder: Path) -> str:
+def summary(report: Json, folder: Path | None) -> str:
+    """Without a folder that lasts there is no report to read the rest in, so nothing gives way."""
     fleet = Fleet(report)
     top = [
         *(one_line(f"Input error: {error}") for error in report.get("widened", ()) if error not in report["refusals"]),
@@ -33,8 +35,9 @@ def summary(report: Json, folder: Path) -> str:
         *_section(f"Would change: {Stakes.of(fleet.planned)}", _changes(fleet, fleet.planned)),
         *_section("Failed, or could not be read", _failures(fleet)),
     ]
-    bottom = [*_section("Notes", _notes(fleet)), "", f"Report: {folder / 'report.html'}", *_commands(report)]
-    room = MOST_LINES - len(top) - len(bottom) - 2
+    place = f"Report: {folder / 'report.html'}" if folder else f"Run {report['run_id']}"
+    bottom = [*_section("Notes", _notes(fleet, MOST_NOTES if folder else sys.maxsize)), "", place, *_commands(report)]
+    room = MOST_LINES - len(top) - len(bottom) - 2 if folder else sys.maxsize
     return "\n".join([*top, *_section("Needs a person", _for_a_person(fleet, room)), *bottom])
 
 
@@ -195,7 +198,7 @@ def _entry(fleet: Fleet, group: list[Item]) -> Iterator[str]:
         yield _row("", f"To consent: {extra_variable('vks_accept', finding['consent'])}", 4000)
 
 
-def _notes(fleet: Fleet) -> Iterator[str]:
+def _notes(fleet: Fleet, most: int) -> Iterator[str]:
     report = fleet.report
     yield from (one_line(f"  Warning: {each}") for each in report["warnings"] if each not in report.get("widened", ()))
     if saved := [each["snapshot"] for each in fleet.supervisors if each["snapshot"]]:
@@ -210,10 +213,10 @@ def _notes(fleet: Fleet) -> Iterator[str]:
     for supervisor in fleet.supervisors:
         for warning in supervisor["warnings"]:
             hosts_with.setdefault(warning, []).append(supervisor["name"])
-    for warning, hosts in list(hosts_with.items())[:MOST_NOTES]:
+    for warning, hosts in list(hosts_with.items())[:most]:
         yield _row("warning", f"{listed(hosts, 3)}: {warning}" if len(fleet.supervisors) > 1 else warning)
-    if len(hosts_with) > MOST_NOTES:
-        yield _row("and", f"{count(len(hosts_with) - MOST_NOTES, 'more warning')} in the report.")
+    if len(hosts_with) > most:
+        yield _row("and", f"{count(len(hosts_with) - most, 'more warning')} in the report.")
 
 
 def _commands(report: Json) -> Iterator[str]:

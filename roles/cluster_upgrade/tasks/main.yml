@@ -12,19 +12,19 @@
       vks.remediation.cluster_upgrade:
         supervisors: "{{ __vks_fleet }}"
       when: inventory_hostname == __vks_fleet[0]
-      register: vks_cluster_upgrade
-      ignore_errors: true
+      register: __vks_upgrade
+      changed_when: false
+      failed_when: false
 
-    - name: Give each host the result
+    - name: Hand each host the result
       ansible.builtin.set_fact:
-        vks_cluster_upgrade: "{{ hostvars[__vks_fleet[0]].vks_cluster_upgrade }}"
-      when: inventory_hostname != __vks_fleet[0]
+        __vks_upgraded: "{{ hostvars[__vks_fleet[0]].__vks_upgrade }}"
 
 - name: Leave the upgrade
   ansible.builtin.set_fact:
     __vks_upgrading: false
 
-- name: Fail if the upgrade did
-  ansible.builtin.fail:
-    msg: "{{ vks_cluster_upgrade.msg }}"
-  when: vks_cluster_upgrade is failed
+- name: Count the upgrade where it happened
+  vks.remediation.upgrade_result:
+    result: "{{ __vks_upgraded }}"
+  register: vks_cluster_upgrade

@@ -14,20 +14,7 @@
     aggregate: false
   run_once: true
 
-- name: Keep the baseline in AWX's fact cache # noqa: run-once[task]
-  ansible.builtin.set_fact:
-    __vks_baseline: "{{ __vks_fact.baseline }}"
-    cacheable: true
-  delegate_to: "{{ __vks_fact.host }}"
-  delegate_facts: true
-  loop: "{{ vks_report.facts }}"
-  loop_control:
-    loop_var: __vks_fact
-    label: "{{ __vks_fact.host }}"
-  run_once: true
-
-- name: Fail the run if it had problems # noqa: run-once[task]
+- name: Fail the hosts that had problems
   ansible.builtin.fail:
-    msg: "{{ vks_report.failure }}"
-  run_once: true
-  when: not vks_report.passed
+    msg: "{{ vks_report.failures[inventory_hostname] }}"
+  when: inventory_hostname in vks_report.failures

@@ -34,7 +34,7 @@ argument_specs:
       vks_clusters:
         type: raw
         description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
-          that fits only one. A lone C(*) says all.
+          that fits only one. A lone C(*), or C(*/*), says all.
       vks_connect_timeout:
         type: raw
         default: 10

@@ -101,7 +101,7 @@ def _judge_guest(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterat
 def _require_own_nodes(guest: Guest) -> None:
     """A context is found by its address, and two sites can use the same."""
     nodes = {node.name for node in guest.inside.all(guest_kinds.NODE)}
-    is_named = guest.cluster.path in guest.settings.guest_kubeconfigs
+    is_named = guest.cluster.path in guest.settings.guest_kubeconfigs or guest.supervisor.source.offline
     if guest.settings.guests == "auto" and not is_named and nodes and nodes.isdisjoint(guest.machines):
         raise Refusal("The cluster at its address has none of its nodes, so it is another one.")
 

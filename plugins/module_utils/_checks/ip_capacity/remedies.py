@@ -91,6 +91,7 @@ def _unconfirmed(cluster: Obj) -> Draft | None:
         return None
     summary = f"The wider {' and '.join(edited)} range of Cluster {cluster.path} is not yet confirmed in the guest."
     finding = about(cluster, ID, "warning", summary, "widen")
+    finding.is_follow_up = True
     finding.evidence = [
         f"{which}: {listed(in_effect(cluster, which))} became {listed(configured(cluster, which))}." for which in edited
     ]

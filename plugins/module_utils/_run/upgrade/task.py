@@ -34,11 +34,14 @@ def upgrade_task(fleet: list[Json], check_mode: bool, show: Callable[[str], None
     if run.policy.is_one_task:
         write_report(run)
     results = [result_of(session, UPGRADE, known) for session, known in zip(sessions, earlier, strict=True)]
-    if len(results) == 1:
-        return results[0]
+    by_host = {}
     for session, result in zip(sessions, results, strict=True):
         result["clusters"] = [row | {"supervisor": session.record.name} for row in result.get("clusters", ())]
+        by_host[session.record.name] = {key: result.get(key, "") for key in ("changed", "failed", "msg", "diff")}
+    if len(results) == 1:
+        return results[0] | {"by_host": by_host}
     merged: Json = {key: [item for result in results for item in result.get(key, ())] for key in _OF_EVERY_HOST}
     merged |= {key: any(result[key] for result in results) for key in ("changed", "failed")}
     status = next((result["status"] for result in results if result["status"] != "ok"), "ok")
+    merged["by_host"] = by_host
     return merged | {"run_dir": str(run.path), "status": status, "msg": " ".join(merged["problems"][:5])}

@@ -1,0 +1,48 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Says our advice in AWX's terms: its user has templates and surveys, and no shell."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+
+from .surveys import QUESTIONS
+
+TEMPLATES = {
+    "remediate": "VKS remediation",
+    "upgrade": "VKS upgrade night",
+    "preflight": "VKS preflight",
+    "restore": "VKS restore",
+}
+_VARIABLE = r"-e (?:vks_\w+=[^\s']*?|'\{?\"?vks_[^']*')(?=[.,;]?(?:\s|$))"
+# The workflows plan first by themselves.
+_PHRASES = {
+    r",? (first )?with --check|(?<=\.yml) --check": "",
+    rf"(?<![\w/])({'|'.join(TEMPLATES)})\.yml\b": lambda found: f'"{TEMPLATES[found[1]]}"',
+    rf'(?<=") (?={_VARIABLE})': " with ",
+    rf"({_VARIABLE}) (?={_VARIABLE})": r"\1 and ",
+    "--limit": "the job's limit",
+    r"\brun\.log\b": "run.log (kept only with vks_output_dir)",
+    "in the run's folder": "in the backup namespace",
+}
+
+
+def in_awx_words(text: str) -> str:
+    for pattern, replacement in _PHRASES.items():
+        text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
+    return re.sub(_VARIABLE, _as_an_answer, text)
+
+
+def _as_an_answer(found: re.Match[str]) -> str:
+    _flag, argument = shlex.split(found[0])
+    name, _equals, value = argument.partition("=")
+    if argument.startswith("{"):
+        try:
+            ((name, value),) = json.loads(argument).items()
+        except ValueError:
+            return found[0]  # A server's text.
+    shown = value if isinstance(value, str) else json.dumps(value)
+    is_asked = name.removeprefix("vks_") in QUESTIONS
+    return f"the answer {shown} to the question {name}" if is_asked else f"{name}: {shown} in the inventory"
