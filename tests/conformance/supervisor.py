@@ -86,6 +86,9 @@ class Supervisor(Lab):
 
     def _start_manager(self, name, folder, port):
         flags = FEATURES if name in ("core", "control-plane") else {}
+        if name == "core" and self.minor >= 10:
+            # As on a Supervisor, whose classes need it. Without it, a before-upgrade annotation holds nothing.
+            flags = {"feature_gates": f"{flags['feature_gates']},RuntimeSDK=true"}
         if name == "vsphere":
             flags = {"network_provider": "NSX", "credentials_file": self.file("credentials.yaml", "{}")}
         self.spawn(
