@@ -71,14 +71,15 @@ class ActionModule(RunAction):
             "problems": report["problems"],
             "failure": _failure(report["problems"]),
             "failures": {
-                host: worded(_failure(problems)) for host, problems in _problems_of(run.hosts, report).items()
+                host: worded(_failure(problems))
+                for host, problems in _problems_of(task_vars["ansible_play_hosts_all"], report).items()
             },
             "artifacts": published(artifacts(report, path if run.is_kept else None, text), run.slice_id),
         }
 
 
 def _problems_of(hosts: list[str], report: Json) -> dict[str, list[str]]:
-    """A problem that is no host's fails them all."""
+    """A problem that belongs to none of the play's hosts fails them all."""
     own = {entry["name"]: entry["problems"] for entry in report["supervisors"]}
     told = problems_by_host(report) if own.keys() <= set(hosts) else []
     shared = [problem for problem in report["problems"] if problem not in told]

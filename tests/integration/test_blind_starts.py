@@ -87,7 +87,9 @@ def test_nothing_starts_behind_a_canary_that_has_not_arrived(fleet, way):
 @pytest.mark.parametrize("chosen", ["paris", "austin"])
 def test_a_host_that_ansible_skips_is_not_touched(fleet, tmp_path, how, chosen):
     task = {how: {"name": "vks.remediation.cluster_upgrade"}, "when": f"inventory_hostname == '{chosen}'"}
-    (tmp_path / "own.yml").write_text(json.dumps([{"hosts": "supervisors", "gather_facts": False, "tasks": [task]}]))
+    result = ["vks_cluster_upgrade is changed", "vks_cluster_upgrade.clusters[0].supervisor == inventory_hostname"]
+    tasks = [task, {"assert": {"that": result}, "when": task["when"]}]
+    (tmp_path / "own.yml").write_text(json.dumps([{"hosts": "supervisors", "gather_facts": False, "tasks": tasks}]))
     collections = {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "playbooks/collections")}
     fleet.upgrade(playbook="own.yml", env=collections, vks_clusters="*").succeeded()
     assert fleet.upgraded() == [chosen]

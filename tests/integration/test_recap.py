@@ -55,3 +55,12 @@ def test_a_playbook_that_imports_ours_under_a_tag_may_skip_it(fleet, lab, tmp_pa
     installed = {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
     assert fleet("site.yml", "--tags=other", env=installed).succeeded().folder is None
     assert (fleet("site.yml", "--tags=vks", "--limit=paris", env=installed).code, len(lab.writes())) == (0, 1)
+
+
+def test_a_report_on_one_host_fails_for_the_others_too(fleet, tmp_path):
+    plays = [
+        {"hosts": "supervisors", "roles": ["vks.remediation.diagnose"], "ignore_errors": True},
+        {"hosts": "paris", "roles": ["vks.remediation.report"]},
+    ]
+    (tmp_path / "own.yml").write_text(yaml.safe_dump([play | {"gather_facts": False} for play in plays]))
+    assert recap(fleet("own.yml", env={"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}))["paris"] == (1, 0)

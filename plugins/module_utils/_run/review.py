@@ -20,7 +20,7 @@ def review(run: Run) -> dict[str, list[str]]:
     records = run.records()
     answered = [record for record in records if record.status in ("ok", "skipped")]
     everyone_answered = len(answered) >= max(len(records), len(run.hosts)) and not run.slice_id
-    add_new(run.write_blockers, *input_errors(records, everyone_answered), *_shared_ranges(records))
+    add_new(run.write_blockers, *input_errors(records, everyone_answered), *_shared_ranges(run, records))
     add_new(run.refusals if run.will_write else run.warnings, *run.write_blockers)
     where = "In this slice: " if run.slice_id else ""
     missing = _true_of_all([record.names for record in records])
@@ -61,7 +61,7 @@ def _shared_servers(records: list[Record]) -> Iterator[str]:
             yield f"The inventory hosts {one.name}, {other.name} are one Supervisor, at {addresses}. Give each Supervisor one host."
 
 
-def _shared_ranges(records: list[Record]) -> Iterator[str]:
+def _shared_ranges(run: Run, records: list[Record]) -> Iterator[str]:
     """Given for the whole fleet, a range would go to each network of that name whose subnet has it."""
     added = [
         (record.name, span)
@@ -72,6 +72,8 @@ def _shared_ranges(records: list[Record]) -> Iterator[str]:
         for change in step.changes or ()
         for span in set(spans_of(change["value"])) - set(spans_of(change["old"]))
     ]
+    if added and run.slice_id and run.will_write:
+        yield "vks_add_addresses cannot be applied in slices: none sees the ranges that another adds. Set the job slicing to 1."
     for (name, span), (other, second) in combinations(added, 2):
         if span.overlaps(second):
             yield f"vks_add_addresses would give {span} to both {name} and {other}. Set it for one host, or use --limit."

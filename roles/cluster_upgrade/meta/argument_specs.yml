@@ -5,8 +5,8 @@ argument_specs:
     short_description: Upgrade clusters by one minor at most, in waves
     description: Starts each cluster that is ready for C(vks_target_version), judged again just before its write, and waits
       until its nodes and add-ons are there. A cluster that gets stuck is diagnosed, and no later wave starts. A rerun goes
-      on from the Supervisor's state. A real run needs C(vks_clusters) or C(vks_namespaces), is always C(vks_strict), and
-      cannot be undone. It fails if it leaves a cluster behind.
+      on from the Supervisor's state. A real run needs C(vks_clusters) or C(vks_namespaces), and cannot be undone. It fails
+      if it leaves a cluster behind.
     options:
       vks_accept:
         type: raw
