@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from .._errors import Unknown, reading
-from .._model.diagnosis import Diagnosis, Draft, Obstacle
-from .._model.diagnosis import Outlook as Outlook
+from .._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook
 from .._model.kinds import CLUSTER, Kind
 from .._model.objects import Json, Obj
 from .._model.settings import Settings

@@ -7,13 +7,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._model import kinds
-from .._model.diagnosis import Diagnosis, Draft, about
+from .._model.diagnosis import Diagnosis, Draft, Outlook, about
 from .._model.objects import Obj
 from .._model.settings import Settings
 from .._model.snapshot import Snapshot
 from .._text import listed
 from . import progress
-from .base import Check, Outlook, Prospect, Saving, for_each_cluster
+from .base import Check, Prospect, Saving, for_each_cluster
 from .holds import Hold, holds_on
 
 ID = "upgrade_held"

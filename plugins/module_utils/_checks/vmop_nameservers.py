@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from .._errors import NoVCenter, Unknown
 from .._model import kinds, vcenter
-from .._model.diagnosis import Blocked, Diagnosis, Draft, Severity, Undo
+from .._model.diagnosis import Blocked, Diagnosis, Draft, Outlook, Severity, Undo
 from .._model.fields import vm_address
 from .._model.objects import Obj
 from .._model.parsing import nameserver_address, words
@@ -18,7 +18,7 @@ from .._model.snapshot import Snapshot
 from .._model.steps import Change, Step, Wait, annotation
 from .._text import count, listed
 from . import vm_operator
-from .base import Check, Outlook, Prospect, Reversal, Saving, Underway
+from .base import Check, Prospect, Reversal, Saving, Underway
 from .vcenter import dns
 from .vcenter.state import against_writing
 

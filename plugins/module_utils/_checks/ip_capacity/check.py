@@ -12,14 +12,14 @@ from dataclasses import replace
 from ..._commands import extra_variable
 from ..._errors import NoVCenter, Unknown
 from ..._model import kinds
-from ..._model.diagnosis import Blocked, Capacity, Diagnosis, Draft, about
+from ..._model.diagnosis import Blocked, Capacity, Diagnosis, Draft, Outlook, about
 from ..._model.fields import topology_pools
 from ..._model.objects import Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._text import count
 from .. import progress
-from ..base import Check, Outlook, Prospect, Saving, Underway, for_each_cluster
+from ..base import Check, Prospect, Saving, Underway, for_each_cluster
 from ..guests.check import node_mask
 from . import addition, advice, make_room, remedies
 from .demand import Demand, demand_of

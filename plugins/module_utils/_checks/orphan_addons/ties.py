@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 from ..._model import kinds
-from ..._model.diagnosis import Diagnosis
+from ..._model.diagnosis import Diagnosis, Outlook
 from ..._model.fields import flat_version, version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
-from ..base import Outlook, Prospect
+from ..base import Prospect
 from .usage import CNIS, PUBLIC_NAMESPACE, release_suffix
 
 

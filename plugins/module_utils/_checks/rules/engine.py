@@ -11,12 +11,12 @@ from typing import Any
 
 from ..._errors import OddObject, Unknown
 from ..._model import kinds
-from ..._model.diagnosis import SEVERITIES, Diagnosis, Draft
+from ..._model.diagnosis import SEVERITIES, Diagnosis, Draft, Outlook
 from ..._model.objects import Json, Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._text import listed, one_line, parse_time
-from ..base import Check, Outlook, Prospect
+from ..base import Check, Prospect
 from ..chain.links import EVERY_LINK
 from ..progress import has_lasted, progress_of
 from .schema import Match, Rule, search_options

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from ..._commands import extra_variable
 from ..._errors import Unknown
 from ..._model import kinds
-from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Undo, about
+from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook, Undo, about
 from ..._model.fields import Reference, machine_shape, templates_of
 from ..._model.objects import Obj
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import NEVER_STRIP, still_terminating
 from ..._text import count, listed
-from ..base import Check, Outlook, Prospect, Reversal, for_each_cluster, halted
+from ..base import Check, Prospect, Reversal, for_each_cluster, halted
 from ..replacement import NEVER_AGAIN, node_label
 from . import gates, procedure, retirement
 from .stale_set import StaleSet, finalizer_hangs, goes_past_templates, is_tended

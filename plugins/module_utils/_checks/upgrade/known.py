@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from ..._commands import extra_variable
 from ..._errors import NoVCenter, OfOneCluster
 from ..._model.case import Case
-from ..._model.diagnosis import Obstacle
+from ..._model.diagnosis import Obstacle, Outlook
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..base import Check, Outlook, Prospect
+from ..base import Check, Prospect
 from ..evaluation import verdict_of
 
 

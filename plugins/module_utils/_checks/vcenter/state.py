@@ -9,13 +9,13 @@ from datetime import datetime
 
 from ..._errors import Refusal
 from ..._model import vcenter
-from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Severity
+from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook, Severity
 from ..._model.objects import Obj, dig
 from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Wait, Write
 from ..._text import count, listed, one_line, parse_time, stamp
-from ..base import Check, Outlook, Prospect, Saving
+from ..base import Check, Prospect, Saving
 from ..progress import has_lasted
 
 ID = "vcenter"
