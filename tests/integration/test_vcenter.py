@@ -388,7 +388,12 @@ def test_awxs_switch_does_not_overrule_a_given_authority(lab, vcenter, site, cal
 def test_a_slice_adds_no_addresses(lab, world, vcenter, site, run):
     lab.load(world)
     variables = {f"vks_{name}": value for name, value in vcenter.options.items() if name != "vcenter_password"}
-    variables |= {"vks_add_addresses": MORE, "vks_serial": "100%", "env": vcenter.environment}
+    variables |= {
+        "vks_add_addresses": MORE,
+        "vks_serial": "100%",
+        "vks_backup_namespace": "vks-remediation",
+        "env": vcenter.environment,
+    }
     plan = run("remediate", "--check", **variables).succeeded()
     sliced = {"awx_job_id": 7, "awx_job_template_name": "VKS apply", "awx_workflow_job_name": "VKS apply"}
     run("remediate", vks_plan=str(plan.folder), **variables, **sliced).failed("cannot be applied in slices")
