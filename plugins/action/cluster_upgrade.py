@@ -55,13 +55,12 @@ class ActionModule(RunAction):
         os.environ.update({name: str(value) for name, value in environment.items()})
 
         fleet = [self._options_of(host, options, task_vars) for host in options["supervisors"] or ()] or [options]
+        variables = Variables(task_vars, self._templar)
         for each in fleet:
-            prepare(
-                given := {name: each[name] for name in (*self._task.args, "slips") if name in each},
-                Variables(task_vars, self._templar),
-            )
+            given = {name: each[name] for name in (*self._task.args, "slips") if name in each}
+            prepare(given, variables)
             each |= given
-        is_dry = self._task.check_mode or options["dry_run"] or Variables(task_vars, self._templar).is_dry_run
+        is_dry = self._task.check_mode or options["dry_run"] or variables.is_dry_run
         result = upgrade_task(fleet, bool(is_dry), lambda line: show(one_line(line)))
         for warning in result.pop("warnings", ()):
             self._display.warning(warning)

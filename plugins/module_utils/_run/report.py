@@ -51,6 +51,11 @@ def unapplied(record: Record, check: str | None = None) -> list[str]:
     ]
 
 
+def not_yet_told(slips: list[str], problems: list[str]) -> list[str]:
+    """A refusal quotes the input errors that led to it."""
+    return [slip for slip in slips if not any(slip in problem for problem in problems)]
+
+
 def write_report(run: Run) -> None:
     save_report(run, build_report(run))
 
@@ -83,7 +88,7 @@ def build_report(run: Run, baseline_for: Callable[[Json], Baseline] | None = Non
         own = [*problems_of(record), *unapplied(record), *_unfinished(run, record, _failing(entry, only_new))]
         entry["problems"] = [problem for problem in dict.fromkeys(own) if problem not in run.refusals]
     problems = [*run.refusals, *_missed_by_the_run(run, records), *problems_by_host(report)]
-    untold = [slip for slip in widened if not any(slip in problem for problem in problems)]
+    untold = not_yet_told(widened, problems)
     if any(record.is_strict for record in records):
         problems, untold = [*untold, *problems], []
     warnings = list(dict.fromkeys([*untold, *(each for each in run.warnings if each not in widened)]))

@@ -13,7 +13,7 @@ from .._model.objects import Json
 from .._vcenter.logins import Logins
 from .folder import Run
 from .record import Record, add_new
-from .report import problems_of, supervisor_entry, unapplied, write_report
+from .report import not_yet_told, problems_of, supervisor_entry, unapplied, write_report
 from .review import input_errors
 from .session import Session
 
@@ -44,10 +44,10 @@ def result_of(session: Session, name: str, earlier: Collection[str]) -> Json:
         return result
     problems += unapplied(record, name)
     if session.options.get("strict"):
-        problems += [slip for slip in record.slips if not any(slip in problem for problem in problems)]
+        problems += not_yet_told(record.slips, problems)
     entry = supervisor_entry(record)
     own = [finding for finding in entry["findings"] if finding["check"] == name]
-    slips = [slip for slip in record.slips if not any(slip in problem for problem in problems)]
+    slips = not_yet_told(record.slips, problems)
     details = {
         "findings": own if name in record.checks else entry["findings"],
         "warnings": [*slips, *record.warnings],

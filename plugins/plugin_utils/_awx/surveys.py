@@ -19,11 +19,8 @@ def outside(given: Any, answer: Any, supervisor: str) -> list[str]:
     """The entries of an answer that the scope which is given does not have."""
     if parsing.says_all(given) or parsing.says_all(answer):
         return []
-    return [
-        entry
-        for entry in parsing.on_supervisor(words(answer), supervisor)
-        if entry.count("/") < 2 and not _within(entry, parsing.on_supervisor(words(given), supervisor))
-    ]
+    scope, entries = (parsing.on_supervisor(words(each), supervisor) for each in (given, answer))
+    return [entry for entry in entries if entry.count("/") < 2 and not _within(entry, scope)]
 
 
 def _within(entry: str, scope: tuple[str, ...]) -> bool:

@@ -127,9 +127,12 @@ class Fleet:
             return f"{self._label(first[0])} is first in the scope, and has not arrived. Upgrade it first, or take it out of the scope."
         return None
 
-    def _planned_wave(self, candidate: Candidate) -> int:
+    def _session_of(self, candidate: Candidate) -> Session:
         (site,) = (site for site in self._sites if site.name == candidate.supervisor)
-        return site.session.settings.pinned_waves.get(candidate.path, 0)
+        return site.session
+
+    def _planned_wave(self, candidate: Candidate) -> int:
+        return self._session_of(candidate).settings.pinned_waves.get(candidate.path, 0)
 
     def _is_refused(self) -> bool:
         run = self._run
@@ -182,12 +185,12 @@ class Fleet:
         for number, wave in self._waves():
             self._show(f"Wave {number}:")
             for each in wave:
-                (site,) = (site for site in self._sites if site.name == each.supervisor)
-                site.session.record.inputs["pinned_waves"][each.path] = number
+                self._session_of(each).record.inputs["pinned_waves"][each.path] = number
                 admission = [line for line in each.case.more_evidence if line.startswith("Admission")]
                 self._show(" ".join([f"- {self._label(each)} to {each.release}.", *admission]))
+        unseen = self._unseen()
         for site in self._usable:
-            if unseen := self._unseen():
+            if unseen:
                 site.session.record.warn(f"A real run would start nothing. {unseen}")
             if site.is_past_its_time:
                 site.session.record.warn(f"A real run would start nothing. {self._why_not_started(site)}")
