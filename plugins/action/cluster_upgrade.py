@@ -12,19 +12,19 @@ import threading
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ..module_utils._checks.upgrade.checks import UPGRADE
-from ..module_utils._errors import Refusal
+from ..module_utils._fixes.cluster_upgrade import UPGRADE
 from ..module_utils._model.objects import Json
-from ..module_utils._options import spec_of
-from ..module_utils._polling import poll
-from ..module_utils._run.upgrade.task import upgrade_task
-from ..module_utils._text import one_line
-from ..plugin_utils._action import RunAction, show
+from ..module_utils._options.catalog import spec_of
+from ..module_utils._tasks.upgrade.task import upgrade_task
+from ..module_utils._util.errors import Refusal
+from ..module_utils._util.polling import poll
+from ..module_utils._util.text import one_line
+from ..plugin_utils._actions.forked import let_ansible_remove_temporary_files
+from ..plugin_utils._actions.module import prepare
+from ..plugin_utils._actions.run import RunAction, show
 from ..plugin_utils._awx.job import slice_id
-from ..plugin_utils._forked import let_ansible_remove_temporary_files
-from ..plugin_utils._module_actions import prepare
-from ..plugin_utils._module_options import options_for
-from ..plugin_utils._variables import Variables
+from ..plugin_utils._input.module_options import options_for
+from ..plugin_utils._input.variables import Variables
 
 
 def _end_with_the_playbook() -> None:

@@ -7,23 +7,23 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
-from ..module_utils._files import StorageError
 from ..module_utils._model.objects import Json
-from ..module_utils._model.parsing import is_empty
-from ..module_utils._options import OPTIONS
-from ..module_utils._run.folder import Run
-from ..module_utils._run.report import build_report, problems_by_host, save_report
-from ..module_utils._text import one_line
-from ..plugin_utils._action import RunAction, can_show, show
+from ..module_utils._options.catalog import OPTIONS
+from ..module_utils._options.parsing import is_empty
+from ..module_utils._runs.folder import Run
+from ..module_utils._runs.report import build_report, problems_by_host, save_report
+from ..module_utils._util.files import StorageError
+from ..module_utils._util.text import one_line
+from ..plugin_utils._actions.run import RunAction, can_show, show
 from ..plugin_utils._awx.artifacts import published
 from ..plugin_utils._awx.wording import in_awx_words
-from ..plugin_utils._command_line import CommandLine
-from ..plugin_utils._next_commands import next_commands
-from ..plugin_utils._nightly import baseline_for, fails_only_on_new, keep_baseline, publish_metrics
-from ..plugin_utils._variables import Variables
-from ..plugin_utils._views import write_views
-from ..plugin_utils._views.artifacts import artifacts
-from ..plugin_utils._views.terminal import diff_of_saved_files, summary
+from ..plugin_utils._input.variables import Variables
+from ..plugin_utils._report.artifacts import artifacts
+from ..plugin_utils._report.command_line import CommandLine
+from ..plugin_utils._report.files import write_views
+from ..plugin_utils._report.next_commands import next_commands
+from ..plugin_utils._report.nightly import baseline_for, fails_only_on_new, keep_baseline, publish_metrics
+from ..plugin_utils._report.terminal import diff_of_saved_files, summary
 
 MOST_PROBLEMS = 20
 

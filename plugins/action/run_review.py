@@ -7,14 +7,14 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ..module_utils._errors import Refusal
 from ..module_utils._model.objects import Json
-from ..module_utils._model.parsing import words
-from ..module_utils._options import OPTIONS
-from ..module_utils._run.folder import Run
-from ..module_utils._run.review import review
-from ..plugin_utils._action import RunAction
-from ..plugin_utils._variables import Variables
+from ..module_utils._options.catalog import OPTIONS
+from ..module_utils._options.parsing import words
+from ..module_utils._runs.fleet_review import review
+from ..module_utils._runs.folder import Run
+from ..module_utils._util.errors import Refusal
+from ..plugin_utils._actions.run import RunAction
+from ..plugin_utils._input.variables import Variables
 
 
 class ActionModule(RunAction):

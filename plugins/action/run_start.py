@@ -7,15 +7,15 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..module_utils._model.objects import Json
-from ..module_utils._model.parsing import words
-from ..module_utils._model.policy import OWN_PLAY, POLICIES
-from ..module_utils._run.baseline import LATEST, load
-from ..module_utils._run.folder import Run
-from ..module_utils._text import listed, one_line
-from ..plugin_utils._action import RunAction, show
+from ..module_utils._options.parsing import words
+from ..module_utils._runs.baseline import LATEST, load
+from ..module_utils._runs.folder import Run
+from ..module_utils._runs.policy import OWN_PLAY, POLICIES
+from ..module_utils._util.text import listed, one_line
+from ..plugin_utils._actions.run import RunAction, show
 from ..plugin_utils._awx.job import is_job, slice_id
-from ..plugin_utils._inventory import inventory_sources, require_loaded_inventory
-from ..plugin_utils._nightly import fails_only_on_new
+from ..plugin_utils._input.inventory import inventory_sources, require_loaded_inventory
+from ..plugin_utils._report.nightly import fails_only_on_new
 
 
 class ActionModule(RunAction):

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._module_actions import Writing
+from ..plugin_utils._actions.module import Writing
 
 
 class ActionModule(Writing):

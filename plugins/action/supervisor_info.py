@@ -11,15 +11,15 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.common.parameters import remove_values
 
-from ..module_utils import _deps
 from ..module_utils._model.objects import Json
-from ..module_utils._model.policy import OWN_PLAY, POLICIES
-from ..module_utils._module import run_in_this_process
-from ..module_utils._options import options_of, spec_of
-from ..module_utils._run.scan import scan
-from ..plugin_utils._forked import Forked
-from ..plugin_utils._heartbeat import heartbeat
-from ..plugin_utils._module_actions import Reading, prepare
+from ..module_utils._options.catalog import options_of, spec_of
+from ..module_utils._runs.policy import OWN_PLAY, POLICIES
+from ..module_utils._tasks.module import run_in_this_process
+from ..module_utils._tasks.scan import scan
+from ..module_utils._util import deps as _deps
+from ..plugin_utils._actions.forked import Forked
+from ..plugin_utils._actions.heartbeat import heartbeat
+from ..plugin_utils._actions.module import Reading, prepare
 
 SCAN = "supervisor_info"
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from ..module_utils._model.objects import Json
-from ..plugin_utils._action import RunAction
+from ..plugin_utils._actions.run import RunAction
 
 
 class ActionModule(RunAction):

@@ -7,12 +7,12 @@ from __future__ import annotations
 from functools import partial
 
 from ..module_utils._model.objects import Json
-from ..module_utils._options import spec_of
-from ..module_utils._run.result import run_task
-from ..module_utils._run.upgrade.wait import wait_for_upgrades
-from ..module_utils._text import one_line
-from ..plugin_utils._action import RunAction, show
-from ..plugin_utils._module_actions import prepare
+from ..module_utils._options.catalog import spec_of
+from ..module_utils._tasks.result import run_task
+from ..module_utils._tasks.upgrade.wait import wait_for_upgrades
+from ..module_utils._util.text import one_line
+from ..plugin_utils._actions.module import prepare
+from ..plugin_utils._actions.run import RunAction, show
 
 
 class ActionModule(RunAction):

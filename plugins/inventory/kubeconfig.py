@@ -48,9 +48,9 @@ from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.utils.unsafe_proxy import wrap_var
 
-from ..module_utils._api.kubeconfig import Kubeconfig
-from ..module_utils._errors import VksError
-from ..plugin_utils._contexts import one_for_each_supervisor
+from ..module_utils._clients.kubeconfig import Kubeconfig
+from ..module_utils._util.errors import VksError
+from ..plugin_utils._input.kubeconfig_contexts import one_for_each_supervisor
 
 
 class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]

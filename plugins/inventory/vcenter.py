@@ -92,13 +92,13 @@ from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 from ansible.utils.unsafe_proxy import wrap_var
 
-from ..module_utils._api.target import Target, vcenter_target
-from ..module_utils._errors import Refusal, VksError
+from ..module_utils._clients.target import Target, vcenter_target
+from ..module_utils._clients.vcenter.fleet import fleet_of
 from ..module_utils._model.objects import Json
-from ..module_utils._model.parsing import words
-from ..module_utils._text import did_you_mean, digest
-from ..module_utils._vcenter.fleet import fleet_of
-from ..plugin_utils._inventory import GROUP
+from ..module_utils._options.parsing import words
+from ..module_utils._util.errors import Refusal, VksError
+from ..module_utils._util.text import did_you_mean, digest
+from ..plugin_utils._input.inventory import GROUP
 
 _CONNECTION = ("port", "username", "password", "validate_certs", "ca_cert")
 

@@ -50,8 +50,8 @@ from ansible.plugins.lookup import LookupBase
 from ansible.release import __version__ as ansible_version
 
 # This runs before the first task, so it imports only what an old Python can load.
-from ..module_utils._errors import Refusal, VksError
-from ..plugin_utils._inventory import fleet_pattern, host_pattern, require_all_tasks
+from ..module_utils._util.errors import Refusal, VksError
+from ..plugin_utils._input.inventory import fleet_pattern, host_pattern, require_all_tasks
 
 if TYPE_CHECKING:
     from ..module_utils._model.objects import Json
@@ -74,7 +74,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         if terms[0] == "due":
             return _is_due(terms[1], variables)
         if terms[0] == "is_set":
-            from ..plugin_utils._variables import Variables
+            from ..plugin_utils._input.variables import Variables
 
             return bool(Variables(variables, self._templar).value(terms[1]))
         if terms == ["all"]:
@@ -107,7 +107,7 @@ def _too_old() -> str:
 def _is_due(check: str, variables: Json) -> bool:
     if message := _too_old():
         raise Refusal(message)
-    from ..module_utils._run.folder import Run
+    from ..module_utils._runs.folder import Run
 
     fixes = variables.get("__vks_review", {}).get("fixes")
     if fixes is None or check in fixes.get(variables["inventory_hostname"], ()):

@@ -39,10 +39,10 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils._errors import VksError
 from ..module_utils._model.objects import Json
-from ..plugin_utils._module_options import options_for
-from ..plugin_utils._variables import Variables
+from ..module_utils._util.errors import VksError
+from ..plugin_utils._input.module_options import options_for
+from ..plugin_utils._input.variables import Variables
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]

@@ -116,8 +116,8 @@ findings:
 
 from functools import partial
 
-from ..module_utils._module import run_module
-from ..module_utils._run.fix import fix
+from ..module_utils._tasks.fix import fix
+from ..module_utils._tasks.module import run_module
 
 
 def main() -> None:

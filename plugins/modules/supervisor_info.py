@@ -156,8 +156,8 @@ clusters:
       returned: with a target version
 """
 
-from ..module_utils._module import run_module
-from ..module_utils._run.scan import scan
+from ..module_utils._tasks.module import run_module
+from ..module_utils._tasks.scan import scan
 
 
 def main() -> None:

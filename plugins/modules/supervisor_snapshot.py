@@ -50,8 +50,8 @@ snapshot:
   returned: outside the collection's playbooks, which leave it to the report
 """
 
-from ..module_utils._module import run_module
-from ..module_utils._run.collect import collect
+from ..module_utils._tasks.collect import collect
+from ..module_utils._tasks.module import run_module
 
 
 def main() -> None:

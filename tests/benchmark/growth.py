@@ -3,9 +3,9 @@
 import gc
 import time
 
-from ansible_collections.vks.remediation.plugins.module_utils._checks.evaluation import evaluate
-from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._judging.evaluation import evaluate
 from ansible_collections.vks.remediation.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
 from lab.guest import Guest
 from lab.in_process import MemorySource, checks_for
 from lab.world import World

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.vks.remediation.plugins.plugin_utils._views import write_views
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.files import write_views
 from lab.browser import chromium
 from lab.reports import fleet_report
 

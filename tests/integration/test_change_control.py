@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 import yaml
-from ansible_collections.vks.remediation.plugins.module_utils import _files
-from ansible_collections.vks.remediation.plugins.module_utils._api import credentials
+from ansible_collections.vks.remediation.plugins.module_utils._clients import credentials
+from ansible_collections.vks.remediation.plugins.module_utils._util import files as _files
 from lab import fixes, scenarios
 from lab.guest import Guest
 from lab.in_process import run_module

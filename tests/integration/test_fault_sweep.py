@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._api import transport
+from ansible_collections.vks.remediation.plugins.module_utils._clients import transport
 from ansible_collections.vks.remediation.plugins.module_utils._model import snapshot
 from ansible_collections.vks.remediation.plugins.module_utils._sources import live
 from lab import fixes, scenarios, schemas

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 import urllib3
-from ansible_collections.vks.remediation.plugins.module_utils._api import discovery
-from ansible_collections.vks.remediation.plugins.module_utils._api.client import Client
-from ansible_collections.vks.remediation.plugins.module_utils._api.target import resolve
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Unknown
+from ansible_collections.vks.remediation.plugins.module_utils._clients.kubernetes import discovery
+from ansible_collections.vks.remediation.plugins.module_utils._clients.kubernetes.client import Client
+from ansible_collections.vks.remediation.plugins.module_utils._clients.target import resolve
 from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Unknown
 from lab.guest import Guest
 from lab.in_process import run_module
 from lab.programs import ROOT

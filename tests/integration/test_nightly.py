@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 import yaml
-from ansible_collections.vks.remediation.plugins.plugin_utils._views.metrics import metrics
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.metrics import metrics
 from lab.guest import Guest
 from lab.programs import ROOT
 from lab.promtool import promtool

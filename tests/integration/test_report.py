@@ -4,8 +4,8 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from ansible_collections.vks.remediation.plugins.plugin_utils._views import write_views
-from ansible_collections.vks.remediation.plugins.plugin_utils._views.terminal import summary
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.files import write_views
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.terminal import summary
 from axe_playwright_python.sync_playwright import Axe
 from lab.browser import chromium
 from lab.reports import clean, fleet_report, unreachable

@@ -3,16 +3,16 @@
 import copy
 from functools import partial
 
-from ansible_collections.vks.remediation.plugins.module_utils._checks.evaluation import evaluate
-from ansible_collections.vks.remediation.plugins.module_utils._checks.registry import all_checks
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Unknown
-from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._engine.registry import all_checks
+from ansible_collections.vks.remediation.plugins.module_utils._judging.evaluation import evaluate
 from ansible_collections.vks.remediation.plugins.module_utils._model.snapshot import Snapshot
-from ansible_collections.vks.remediation.plugins.module_utils._run import collect, fix, scan
-from ansible_collections.vks.remediation.plugins.module_utils._run.result import run_task
-from ansible_collections.vks.remediation.plugins.module_utils._run.upgrade.task import upgrade_task
-from ansible_collections.vks.remediation.plugins.module_utils._run.upgrade.wait import wait_for_upgrades
-from ansible_collections.vks.remediation.plugins.module_utils._sources.dump import Dump
+from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._sources.kubectl_dump import Dump
+from ansible_collections.vks.remediation.plugins.module_utils._tasks import collect, fix, scan
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.result import run_task
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade.task import upgrade_task
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade.wait import wait_for_upgrades
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Unknown
 
 CHECKS = all_checks()
 

@@ -4,10 +4,10 @@ import copy
 import uuid
 from types import SimpleNamespace
 
-from ansible_collections.vks.remediation.plugins.module_utils._errors import ApiError
 from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
 from ansible_collections.vks.remediation.plugins.module_utils._model.objects import dig
 from ansible_collections.vks.remediation.plugins.module_utils._model.steps import parse_pointer
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import ApiError
 
 from .schemas import plural
 

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._run import session
+from ansible_collections.vks.remediation.plugins.module_utils._tasks import session
 from lab.in_process import run_module
 from lab.memory_api import MemoryApi
 

@@ -4,12 +4,12 @@ import random
 import pytest
 import yaml
 from ansible.parsing.dataloader import DataLoader
-from ansible_collections.vks.remediation.plugins.module_utils._apply.approval import Approval, joined_plan
-from ansible_collections.vks.remediation.plugins.module_utils._commands import extra_variable
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
-from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._engine.approval import Approval, joined_plan
+from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._util.commands import extra_variable
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 from ansible_collections.vks.remediation.plugins.plugin_utils._awx import artifacts, facts, surveys, wording
-from ansible_collections.vks.remediation.plugins.plugin_utils._variables import Variables
+from ansible_collections.vks.remediation.plugins.plugin_utils._input.variables import Variables
 from lab.awx import UnsafeDumper
 from lab.programs import ROOT
 

@@ -2,9 +2,9 @@ import json
 import random
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
-from ansible_collections.vks.remediation.plugins.module_utils._run.baseline import load
-from ansible_collections.vks.remediation.plugins.module_utils._run.coverage import narrowings
+from ansible_collections.vks.remediation.plugins.module_utils._runs.baseline import load
+from ansible_collections.vks.remediation.plugins.module_utils._runs.coverage import narrowings
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 from lab.programs import ROOT
 
 FAULTS = [f"{check}/{namespace}/c" for check in ("lost_ca", "certificates") for namespace in "ab"]

@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._checks.chain import links, reasons
+from ansible_collections.vks.remediation.plugins.module_utils._checks.stalls import reasons
+from ansible_collections.vks.remediation.plugins.module_utils._facts import stages as links
 from lab.guest import Guest
 from lab.in_process import run_module
 from lab.incidents import INCIDENTS, fails, new_machine, old_worker_leaves

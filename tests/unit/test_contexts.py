@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._api.kubeconfig import Context
-from ansible_collections.vks.remediation.plugins.plugin_utils._contexts import one_for_each_supervisor
+from ansible_collections.vks.remediation.plugins.module_utils._clients.kubeconfig import Context
+from ansible_collections.vks.remediation.plugins.plugin_utils._input.kubeconfig_contexts import one_for_each_supervisor
 
 
 def context(name, server, namespace=None, login=None):

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils import _files
-from ansible_collections.vks.remediation.plugins.module_utils._apply.journal import Journal, read_journal
-from ansible_collections.vks.remediation.plugins.module_utils._errors import ApiError, LoginError, Unreachable
-from ansible_collections.vks.remediation.plugins.module_utils._run.folder import Run
-from ansible_collections.vks.remediation.plugins.module_utils._run.report import build_report
+from ansible_collections.vks.remediation.plugins.module_utils._runs.folder import Run
+from ansible_collections.vks.remediation.plugins.module_utils._runs.report import build_report
+from ansible_collections.vks.remediation.plugins.module_utils._util import files as _files
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import ApiError, LoginError, Unreachable
+from ansible_collections.vks.remediation.plugins.module_utils._writer.journal import Journal, read_journal
 from lab.guest import Guest
 from lab.world import DELETED_RELEASE, give
 

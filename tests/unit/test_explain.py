@@ -1,8 +1,9 @@
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._checks import causes, progress
+from ansible_collections.vks.remediation.plugins.module_utils._engine import causes
+from ansible_collections.vks.remediation.plugins.module_utils._facts import progress
 from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
-from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
 from ansible_collections.vks.remediation.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
 from lab.cause_cases import CAUSES
 from lab.guest import OLD_VERSION, VERSION, Guest
 from lab.in_process import CHECKS, MemorySource, checks_for, judge

@@ -4,7 +4,7 @@ import copy
 import time
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._errors import ApiError, Unreachable
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import ApiError, Unreachable
 from lab.guest import Guest
 from lab.world import DELETED_RELEASE, name_of, terminate
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._masking import masked
-from ansible_collections.vks.remediation.plugins.module_utils._text import one_line
-from ansible_collections.vks.remediation.plugins.plugin_utils._views import write_views
-from ansible_collections.vks.remediation.plugins.plugin_utils._views.terminal import summary
+from ansible_collections.vks.remediation.plugins.module_utils._util.masking import masked
+from ansible_collections.vks.remediation.plugins.module_utils._util.text import one_line
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.files import write_views
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.terminal import summary
 from lab.guest import Guest
 from lab.world import ago, set_condition
 

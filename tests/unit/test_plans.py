@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._apply.approval import plan_of
+from ansible_collections.vks.remediation.plugins.module_utils._engine.approval import plan_of
 from lab.guest import Guest
 
 

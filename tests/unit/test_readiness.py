@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._errors import ApiError
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import ApiError
 from lab.guest import NEXT_VERSION, Guest
 from lab.releases import (
     IMAGE_SELECTOR,

@@ -5,18 +5,18 @@ import shutil
 from datetime import datetime, timezone
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._apply import backup_secrets
-from ansible_collections.vks.remediation.plugins.module_utils._apply.approval import Approval
 from ansible_collections.vks.remediation.plugins.module_utils._checks import lost_ca
 from ansible_collections.vks.remediation.plugins.module_utils._checks.rules.schema import load_rules
-from ansible_collections.vks.remediation.plugins.module_utils._checks.upgrade.holder import was_just_taken_to_next
+from ansible_collections.vks.remediation.plugins.module_utils._engine.approval import Approval
 from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
 from ansible_collections.vks.remediation.plugins.module_utils._model.objects import Obj
-from ansible_collections.vks.remediation.plugins.module_utils._run import baseline
-from ansible_collections.vks.remediation.plugins.module_utils._run.folder import Run
-from ansible_collections.vks.remediation.plugins.module_utils._run.history import _on_disk
+from ansible_collections.vks.remediation.plugins.module_utils._readiness.version_owner import was_just_taken_to_next
+from ansible_collections.vks.remediation.plugins.module_utils._runs import baseline
+from ansible_collections.vks.remediation.plugins.module_utils._runs.folder import Run
 from ansible_collections.vks.remediation.plugins.module_utils._sources.saved import open_saved
-from ansible_collections.vks.remediation.plugins.plugin_utils._views.pages import render
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.earlier_writes import _on_disk
+from ansible_collections.vks.remediation.plugins.module_utils._writer import backup_secrets
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.pages import render
 from lab.guest import Guest
 from lab.in_process import verdict_on
 from lab.programs import ROOT

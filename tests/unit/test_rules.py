@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._checks.registry import all_checks
 from ansible_collections.vks.remediation.plugins.module_utils._checks.rules.schema import load_rules
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
+from ansible_collections.vks.remediation.plugins.module_utils._engine.registry import all_checks
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 from lab.guest import Guest
 from lab.in_process import MemorySource, verdict_on
 from lab.programs import ROOT

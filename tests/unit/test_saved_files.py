@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 import yaml
-from ansible_collections.vks.remediation.plugins.module_utils import _documents
-from ansible_collections.vks.remediation.plugins.module_utils._sources import packed
+from ansible_collections.vks.remediation.plugins.module_utils._sources import archives as packed
+from ansible_collections.vks.remediation.plugins.module_utils._util import documents as _documents
 from lab.guest import Guest
 from lab.in_process import run_module
 from lab.programs import ROOT

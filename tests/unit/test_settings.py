@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
-from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.vks.remediation.plugins.plugin_utils._slips import slips_in
-from ansible_collections.vks.remediation.plugins.plugin_utils._variables import VARIABLES, Variables
+from ansible_collections.vks.remediation.plugins.plugin_utils._input.errors import slips_in
+from ansible_collections.vks.remediation.plugins.plugin_utils._input.variables import VARIABLES, Variables
 from lab.guest import Guest
 from lab.in_process import run_module
 

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from ansible_collections.vks.remediation.plugins.plugin_utils._views.terminal import summary
+from ansible_collections.vks.remediation.plugins.plugin_utils._report.terminal import summary
 from lab.reports import clean, fleet_report, unreachable
 
 

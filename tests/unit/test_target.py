@@ -4,9 +4,9 @@ import os
 
 import pytest
 import yaml
-from ansible_collections.vks.remediation.plugins.module_utils._api.kubeconfig import server_url
-from ansible_collections.vks.remediation.plugins.module_utils._api.target import resolve
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
+from ansible_collections.vks.remediation.plugins.module_utils._clients.kubeconfig import server_url
+from ansible_collections.vks.remediation.plugins.module_utils._clients.target import resolve
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 
 
 @pytest.fixture(autouse=True)

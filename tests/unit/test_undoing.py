@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Unreachable
-from ansible_collections.vks.remediation.plugins.module_utils._model.policy import OWN_PLAY
-from ansible_collections.vks.remediation.plugins.module_utils._run.folder import Run
-from ansible_collections.vks.remediation.plugins.module_utils._run.report import build_report
+from ansible_collections.vks.remediation.plugins.module_utils._runs.folder import Run
+from ansible_collections.vks.remediation.plugins.module_utils._runs.policy import OWN_PLAY
+from ansible_collections.vks.remediation.plugins.module_utils._runs.report import build_report
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Unreachable
 from lab.guest import Guest
 from lab.world import ago, annotate, terminate
 

@@ -2,12 +2,12 @@ from datetime import datetime, timezone
 
 import pytest
 import yaml
-from ansible_collections.vks.remediation.plugins.module_utils._checks.upgrade.room import Claim
-from ansible_collections.vks.remediation.plugins.module_utils._checks.upgrade.waves import how_many_fit, wave_size
-from ansible_collections.vks.remediation.plugins.module_utils._errors import Refusal
 from ansible_collections.vks.remediation.plugins.module_utils._model.quantity import in_bytes
 from ansible_collections.vks.remediation.plugins.module_utils._model.selectors import parse_selector, selects
-from ansible_collections.vks.remediation.plugins.module_utils._model.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
+from ansible_collections.vks.remediation.plugins.module_utils._readiness.capacity import Claim
+from ansible_collections.vks.remediation.plugins.module_utils._readiness.waves import how_many_fit, wave_size
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kubernetes.utils import parse_quantity

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.vks.remediation.plugins.module_utils._options import OPTIONS
+from ansible_collections.vks.remediation.plugins.module_utils._options.catalog import OPTIONS
 
 from . import NOTICE
 from .roles import MODULE_OF, variables_of

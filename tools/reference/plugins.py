@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.vks.remediation.plugins.module_utils._checks.registry import FIXES
-from ansible_collections.vks.remediation.plugins.module_utils._checks.upgrade.checks import UPGRADE
-from ansible_collections.vks.remediation.plugins.module_utils._model.option import Option
-from ansible_collections.vks.remediation.plugins.module_utils._model.parsing import words
-from ansible_collections.vks.remediation.plugins.module_utils._options import OPTIONS, groups_of, own_options_of
+from ansible_collections.vks.remediation.plugins.module_utils._engine.registry import FIXES
+from ansible_collections.vks.remediation.plugins.module_utils._fixes.cluster_upgrade import UPGRADE
+from ansible_collections.vks.remediation.plugins.module_utils._options.catalog import OPTIONS, groups_of, own_options_of
+from ansible_collections.vks.remediation.plugins.module_utils._options.option import Option
+from ansible_collections.vks.remediation.plugins.module_utils._options.parsing import words
 
 from . import NOTICE
 from .returns import returns_of
@@ -89,12 +89,12 @@ def _module(name: str, source: str) -> str:
 
 
 def _action(header: str, base: str) -> str:
-    imports = f"from __future__ import annotations\n\nfrom ..plugin_utils._module_actions import {base}"
+    imports = f"from __future__ import annotations\n\nfrom ..plugin_utils._actions.module import {base}"
     return f'{header}"""{NOTICE}"""\n\n{imports}\n\n\nclass ActionModule({base}):\n    pass\n'
 
 
 def files(root: Path) -> dict[str, str]:
-    header = "".join((root / "plugins/module_utils/_options.py").read_text().splitlines(keepends=True)[:2])
+    header = "".join((root / "plugins/module_utils/_options/catalog.py").read_text().splitlines(keepends=True)[:2])
     runtime = {
         "requires_ansible": ">=2.16.0",
         "action_groups": {"supervisor": MODULES},

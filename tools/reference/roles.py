@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ansible_collections.vks.remediation.plugins.module_utils._checks.registry import FIXES
-from ansible_collections.vks.remediation.plugins.module_utils._model.option import Option
-from ansible_collections.vks.remediation.plugins.module_utils._options import OPTIONS, options_of
+from ansible_collections.vks.remediation.plugins.module_utils._engine.registry import FIXES
+from ansible_collections.vks.remediation.plugins.module_utils._options.catalog import OPTIONS, options_of
+from ansible_collections.vks.remediation.plugins.module_utils._options.option import Option
 
 from . import NOTICE
 from .text import as_yaml, plain

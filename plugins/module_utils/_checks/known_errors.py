@@ -7,14 +7,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .._errors import Unknown
+from .._judging.check import Check, Saving
 from .._model import kinds
 from .._model.diagnosis import Draft
 from .._model.objects import Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import count, one_line
-from .base import Check, Saving
+from .._options.settings import Settings
+from .._util.errors import Unknown
+from .._util.text import count, one_line
 
 ID = "known_errors"
 MOST_QUOTES = 5

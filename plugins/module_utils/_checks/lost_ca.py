@@ -7,19 +7,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import timedelta
 
-from .._commands import kubectl
-from .._errors import Unknown
+from .._facts import progress
+from .._facts.nodes import nodes_of
+from .._facts.stages import BEFORE_A_MACHINE
+from .._judging.check import Check, for_each_cluster
 from .._model import kinds
 from .._model.diagnosis import Draft, about
 from .._model.fields import POOL_NAME_LABEL, TOPOLOGY_OWNED, node_name, templates_of
 from .._model.objects import OUR_PREFIX, Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import listed, parse_time, stamp
-from . import progress
-from .base import Check, for_each_cluster
-from .chain.links import BEFORE_A_MACHINE
-from .nodes import nodes_of
+from .._options.settings import Settings
+from .._util.commands import kubectl
+from .._util.errors import Unknown
+from .._util.text import listed, parse_time, stamp
 
 ID = "lost_ca"
 # By the Secret's suffix: the files under /etc/kubernetes/pki that it holds as tls.crt and tls.key.

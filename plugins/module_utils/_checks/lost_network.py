@@ -6,16 +6,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._commands import kubectl
+from .._fixes.node_replacement import ask_for_remediation
+from .._judging.check import Check, for_each_cluster
 from .._model import kinds
 from .._model.diagnosis import Draft, about
 from .._model.fields import CONTROL_PLANE_LABEL, vm_belongs_to, vm_networks
 from .._model.objects import Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import count, listed
-from .base import Check, for_each_cluster
-from .replacement import ask_for_remediation
+from .._options.settings import Settings
+from .._util.commands import kubectl
+from .._util.text import count, listed
 
 ID = "lost_network"
 _OWNED_NETWORKS = {kind.name: kind for kind in (kinds.VIRTUAL_NETWORK, kinds.SUBNET_SET)}

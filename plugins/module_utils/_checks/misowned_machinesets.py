@@ -7,14 +7,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from .._commands import kubectl
+from .._judging.check import Check, for_each_cluster
 from .._model import kinds
 from .._model.diagnosis import Draft, about
 from .._model.fields import machine_shape
 from .._model.objects import Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .base import Check, for_each_cluster
+from .._options.settings import Settings
+from .._util.commands import kubectl
 
 ID = "misowned_machinesets"
 POOL_LABEL = "cluster.x-k8s.io/deployment-name"

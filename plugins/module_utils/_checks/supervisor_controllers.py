@@ -8,18 +8,18 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .._commands import kubectl
-from .._errors import Unknown
+from .._facts.stages import BEFORE_A_MACHINE, JOINING
+from .._fixes.vmop_nameservers import vm_operator
+from .._judging.check import Check, Saving
 from .._model import kinds
 from .._model.diagnosis import Draft
 from .._model.objects import Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import listed, one_line
-from . import vm_operator
-from .base import Check, Saving
-from .chain.clues import failing
-from .chain.links import BEFORE_A_MACHINE, JOINING
+from .._options.settings import Settings
+from .._util.commands import kubectl
+from .._util.errors import Unknown
+from .._util.text import listed, one_line
+from .stalls.clues import failing
 
 ID = "supervisor_controllers"
 SERVICE = ("vmware-system-supervisor-services", "svc-tkg.vsphere.vmware.com")

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._judging.check import Check, for_each_cluster
 from .._model import kinds
 from .._model.diagnosis import Draft, about
 from .._model.objects import Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import one_line
-from .base import Check, for_each_cluster
+from .._options.settings import Settings
+from .._util.text import one_line
 
 ID = "system_checks"
 _ADVICE = {

@@ -6,15 +6,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._facts import progress
+from .._facts.holds import Hold, holds_on
+from .._judging.check import Check, Prospect, Saving, for_each_cluster
 from .._model import kinds
 from .._model.diagnosis import Diagnosis, Draft, Outlook, about
 from .._model.objects import Obj
-from .._model.settings import Settings
 from .._model.snapshot import Snapshot
-from .._text import listed
-from . import progress
-from .base import Check, Prospect, Saving, for_each_cluster
-from .holds import Hold, holds_on
+from .._options.settings import Settings
+from .._util.text import listed
 
 ID = "upgrade_held"
 MOST_FACTS = 10

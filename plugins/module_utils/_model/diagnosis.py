@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from .._errors import Refusal
-from .._masking import masked
-from .._text import digest
+from .._util.errors import Refusal
+from .._util.masking import masked
+from .._util.text import digest
 from .kinds import Kind
 from .objects import Obj
 from .steps import Step, Write

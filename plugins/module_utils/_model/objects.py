@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from .._deps import jmespath
-from .._text import one_line, parse_time
+from .._util.deps import jmespath
+from .._util.text import one_line, parse_time
 from .kinds import CLUSTER, TANZU_CLUSTER, VM, Kind
 
 Json = dict[str, Any]

@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
-from .._errors import Unknown
+from .._util.errors import Unknown
 from .kinds import CLUSTER, NAMESPACE, Kind
 from .objects import CLUSTER_LABEL, Obj
 

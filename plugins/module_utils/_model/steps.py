@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from .._text import digest
+from .._util.text import digest
 from .objects import Json, Obj
 from .snapshot import Snapshot
 

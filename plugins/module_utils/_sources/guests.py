@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-from .._api.client import Client
-from .._api.deadline import Deadline
-from .._api.guests import GuestAccess
-from .._errors import Unknown, VksError
+from .._clients.deadline import Deadline
+from .._clients.kubernetes.client import Client
+from .._clients.kubernetes.guests import GuestAccess
 from .._model.objects import Obj
+from .._util.errors import Unknown, VksError
 from .live import LiveSource
 
 # The rest is for the Supervisor's own reads, which a guest that hangs must not cost.

@@ -7,15 +7,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from datetime import datetime
 
-from .._api.client import Client, only_metadata
-from .._api.discovery import Discovery, Endpoint
-from .._errors import ApiError, NoVCenter, Unknown, Unreachable
+from .._clients.kubernetes.client import Client, only_metadata
+from .._clients.kubernetes.discovery import Discovery, Endpoint
 from .._model.kinds import SECRET, Kind
 from .._model.objects import Json, Obj, dig, slim
 from .._model.snapshot import Source
 from .._model.vcenter import GROUP as VCENTER
-from .._text import utc_now
-from .._vcenter.source import VCenterSource
+from .._util.errors import ApiError, NoVCenter, Unknown, Unreachable
+from .._util.text import utc_now
+from .vcenter import VCenterSource
 
 Guests = Callable[[Obj], "Source | None"]
 PAGE_SIZE = 500

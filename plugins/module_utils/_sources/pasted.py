@@ -8,9 +8,9 @@ import re
 import sys
 from typing import Any
 
-from .._documents import parse_documents
-from .._errors import Refusal
 from .._model.objects import topology_ownership
+from .._util.documents import parse_documents
+from .._util.errors import Refusal
 
 _FIRST_LINE = re.compile(r"^(?!---)[ \t]*[^\s#]", re.MULTILINE)
 _START_OF_OBJECTS = re.compile(r"""[\s\[{-]*["']?(apiVersion|kind|items|metadata|spec|format)["']? *:""")

@@ -12,10 +12,10 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from .._checks.base import Saving
-from .._masking import MASK, masked
+from .._judging.check import Saving
 from .._model import kinds
 from .._model.objects import LAST_APPLIED, OUR_PREFIX, Json, Obj, dig
+from .._util.masking import MASK, masked
 
 # Fields whose values are free-form, and so may hold anything.
 _OPAQUE_KEYS = frozenset({"values", "vmMetadata", "kubeadmConfigSpec", "variables"})

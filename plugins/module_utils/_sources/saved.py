@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from .._errors import Refusal
-from .._text import decode, listed
-from .archive import FORMAT, Archive
-from .dump import API_RESOURCES, Dump, is_kubernetes
-from .packed import Unpacker
+from .._util.errors import Refusal
+from .._util.text import decode, listed
+from .archives import Unpacker
+from .kubectl_dump import API_RESOURCES, Dump, is_kubernetes
 from .pasted import describe_refusal, documents_in
+from .snapshot_file import FORMAT, Archive
 
 _RECORD_LINE = re.compile(r"(fetched|taken|namespace) +(\S+)")
 _RESOURCE_LINE = re.compile(r"[a-z0-9]+(\.[a-z0-9-]+)*")

@@ -12,11 +12,11 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ...module_utils._documents import read_document
-from ...module_utils._files import replace_json
 from ...module_utils._model.objects import Json
-from ...module_utils._run.baseline import Baseline
-from ...module_utils._text import digest
+from ...module_utils._runs.baseline import Baseline
+from ...module_utils._util.documents import read_document
+from ...module_utils._util.files import replace_json
+from ...module_utils._util.text import digest
 
 FACT = "__vks_baseline"
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._run.session import under_awx
+from ...module_utils._tasks.session import under_awx
 
 
 def is_job(variables: Mapping[str, Any]) -> bool:

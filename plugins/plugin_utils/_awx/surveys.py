@@ -7,9 +7,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...module_utils._errors import Refusal
-from ...module_utils._model import parsing
-from ...module_utils._model.parsing import words
+from ...module_utils._options import parsing
+from ...module_utils._options.parsing import words
+from ...module_utils._util.errors import Refusal
 
 ANSWER = "survey_"
 SCOPES = ("clusters", "namespaces", "checks")

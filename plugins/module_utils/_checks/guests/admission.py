@@ -7,12 +7,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ..._commands import kubectl
 from ..._model import guest_kinds, kinds
 from ..._model.diagnosis import Draft
 from ..._model.objects import Json, Obj, dig
 from ..._model.selectors import selects
-from ..._text import listed, one_line, parse_time
+from ..._util.commands import kubectl
+from ..._util.text import listed, one_line, parse_time
 from .evictions import namespace_labels
 from .guest import SYSTEM_NAMESPACES, Guest
 

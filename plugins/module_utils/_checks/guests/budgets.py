@@ -6,12 +6,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._commands import kubectl
+from ..._facts.progress import has_lasted
 from ..._model import guest_kinds
 from ..._model.diagnosis import Draft
 from ..._model.objects import Obj
-from ..._text import count, listed, parse_time
-from ..progress import has_lasted
+from ..._util.commands import kubectl
+from ..._util.text import count, listed, parse_time
 from .evictions import DRAIN_LABEL, budgets_of, heeds_labels, in_a_drain, refusal, waits_for_pods
 from .guest import Guest
 

@@ -9,17 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from ..._errors import OfOneCluster, Refusal, Unknown, VksError, reading
+from ..._facts import progress
+from ..._judging.check import Check, Prospect, clusters_in_scope
 from ..._model import guest_kinds, kinds
 from ..._model.diagnosis import Diagnosis, Draft, Outlook
 from ..._model.fields import node_name
 from ..._model.objects import Obj
-from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.versions import minor_of, release_of
-from .. import progress
-from ..base import Check, Prospect, clusters_in_scope
-from ..chain.check import read_chain
+from ..._options.settings import Settings
+from ..._util.errors import OfOneCluster, Refusal, Unknown, VksError, reading
+from ..stalls.check import read_chain
 from . import admission, budgets, system
 from .guest import ID, Guest
 

@@ -7,10 +7,10 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Literal
 
-from ..._errors import Unknown
 from ..._model import guest_kinds, kinds
 from ..._model.objects import Json, Obj
 from ..._model.selectors import selects
+from ..._util.errors import Unknown
 from .guest import Guest
 
 Refusal = Literal["overlap", "stale", "no_room"]

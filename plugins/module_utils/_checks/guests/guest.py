@@ -10,9 +10,9 @@ from functools import cached_property
 from ..._model.diagnosis import Draft, about
 from ..._model.fields import drain_timeout, node_name, topology_pools
 from ..._model.objects import Obj
-from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..chain.check import Reading
+from ..._options.settings import Settings
+from ..stalls.check import Reading
 
 ID = "guests"
 SYSTEM_NAMESPACES = (

@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ..._commands import advice, kubectl
+from ..._facts.progress import has_lasted
 from ..._model import guest_kinds
 from ..._model.diagnosis import Draft
 from ..._model.fields import version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
-from ..._text import count, listed, one_line, parse_time
-from ..chain.clues import failing
-from ..progress import has_lasted
+from ..._util.commands import advice, kubectl
+from ..._util.text import count, listed, one_line, parse_time
+from ..stalls.clues import failing
 from .guest import SYSTEM_NAMESPACES, Guest
 
 DEPRECATED_APIS = "apiserver_requested_deprecated_apis"

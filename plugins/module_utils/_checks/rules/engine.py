@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..._errors import OddObject, Unknown
+from ..._facts.progress import has_lasted, progress_of
+from ..._facts.stages import EVERY_LINK
+from ..._judging.check import Check, Prospect
 from ..._model import kinds
 from ..._model.diagnosis import SEVERITIES, Diagnosis, Draft, Outlook
 from ..._model.objects import Json, Obj
-from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..._text import listed, one_line, parse_time
-from ..base import Check, Prospect
-from ..chain.links import EVERY_LINK
-from ..progress import has_lasted, progress_of
+from ..._options.settings import Settings
+from ..._util.errors import OddObject, Unknown
+from ..._util.text import listed, one_line, parse_time
 from .schema import Match, Rule, search_options
 
 MOST_QUOTES = 10

@@ -11,14 +11,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..._deps import jmespath
-from ..._documents import check_version, read_document
-from ..._errors import Refusal
+from ..._facts.stages import LINKS
 from ..._model.diagnosis import SEVERITIES, Severity
 from ..._model.kinds import CATALOG, SECRET, Kind, kind_for
 from ..._model.objects import Json
-from ..._text import did_you_mean, one_line, parse_time
-from ..chain.links import LINKS
+from ..._util.deps import jmespath
+from ..._util.documents import check_version, read_document
+from ..._util.errors import Refusal
+from ..._util.text import did_you_mean, one_line, parse_time
 
 SCHEMA_VERSION = 1
 _RULE_KEYS = ("id", "summary", "next_steps", "severity", "symptom_of", "explains", "match")

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ..._errors import Unknown, reading
+from ..._judging.check import Check
 from ..._model import vcenter
 from ..._model.diagnosis import Draft, Obstacle
 from ..._model.objects import Obj
-from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
-from ..._text import listed
-from ..base import Check
+from ..._options.settings import Settings
+from ..._util.errors import Unknown, reading
+from ..._util.text import listed
 
 Place = Callable[[Snapshot, str], str]
 

@@ -7,16 +7,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime
 
-from ..._errors import Refusal
+from ..._facts.progress import has_lasted
+from ..._judging.check import Check, Prospect, Saving
 from ..._model import vcenter
 from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook, Severity
 from ..._model.objects import Obj, dig
-from ..._model.settings import Settings
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Wait, Write
-from ..._text import count, listed, one_line, parse_time, stamp
-from ..base import Check, Prospect, Saving
-from ..progress import has_lasted
+from ..._options.settings import Settings
+from ..._util.errors import Refusal
+from ..._util.text import count, listed, one_line, parse_time, stamp
 
 ID = "vcenter"
 MOST_MESSAGES = 10

@@ -1,0 +1,167 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What the objects along a link say about it: failing conditions, errors in their status, and Warning events."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeVar
+
+from ..._facts.stages import Link
+from ..._model import kinds
+from ..._model.objects import Json, Obj
+from ..._model.snapshot import Snapshot
+from ..._util.errors import Unknown
+from ..._util.text import one_line, parse_time
+from .reasons import Reason
+
+T = TypeVar("T")
+# True is the trouble with these.
+_BAD_WHEN_TRUE = re.compile("Deleting|Updating|Failure|Remediating|.*(Reconcile|Delete)Failed")
+# These only say that a rollout is open, unless their message says more.
+_ROUTINE = frozenset(("RollingOut", "ScalingDown", "ScalingUp"))
+_NO_FAILURE = re.compile("Paused|.*UpToDate|UpdatesAvailable|Reconciling|.*Snapshot.*|.*DiskPromotion.*")
+_SUMMARIES = ("Ready", "Available", "MachinesReady")
+_SAYS_NOTHING = re.compile(
+    r"(\d+ of \d+ completed|(Rolling|Scaling|Waiting for|Minimum availability|Draining the node)[^\n:]*)?\.?",
+    re.IGNORECASE,
+)
+_ERROR_WORDS = re.compile(
+    "fail|error|denied|cannot|can't|unable|not found|invalid|refused|timed? ?out|blocked|on hold|disallowed|not allowed",
+    re.IGNORECASE,
+)
+LONGEST_QUOTE = 8000
+
+
+@dataclass(frozen=True)
+class Clue:
+    obj: Obj
+    # In the form that reasons are matched against.
+    text: str
+    quote: str
+    message: str
+    since: datetime | None = None
+    is_summary: bool = False
+
+    @property
+    def _telling(self) -> str:
+        """Without the reasons that sound like an error and only mean "not yet" or "not well"."""
+        return re.sub("InspectionFailed|NodeConditionsFailed", "", self.text)
+
+    @property
+    def is_error(self) -> bool:
+        return self.weight > 3
+
+    @property
+    def weight(self) -> int:
+        """How much it tells, whatever it is about."""
+        if _SAYS_NOTHING.fullmatch(self.message):
+            return 2 if _ERROR_WORDS.search(self._telling.partition(": ")[0]) else 0 if self.is_summary else 1
+        return (5 if _ERROR_WORDS.search(self._telling) else 3) - self.is_summary
+
+
+@dataclass(frozen=True)
+class Blockage:
+    link: Link
+    obj: Obj
+    since: datetime | None
+    # Those of the deepest object first.
+    clues: list[Clue]
+    facts: list[str] = field(default_factory=list)
+    # Where it was told without a text.
+    reason: Reason | None = None
+    # For this object, beyond what the link or the reason advises.
+    advice: tuple[str, ...] = ()
+    # Nothing but the open rollout points here.
+    is_guess: bool = False
+
+
+def clue_of(obj: Obj, condition: Json) -> Clue:
+    message = str(condition.get("message") or "")
+    text = (
+        f"{obj.kind.name} {condition.get('type')}={condition.get('status')} {condition.get('reason') or ''}: {message}"
+    )
+    since = parse_time(condition.get("lastTransitionTime"))
+    return Clue(obj, text, obj.quote(condition, LONGEST_QUOTE), message, since, condition.get("type") in _SUMMARIES)
+
+
+def is_failing(condition: Json) -> bool:
+    name, status = str(condition.get("type")), condition.get("status")
+    if name in _ROUTINE:
+        return status == "True" and bool(_ERROR_WORDS.search(str(condition.get("message"))))
+    if _BAD_WHEN_TRUE.fullmatch(name):
+        return status == "True"
+    return status != "True" and not _NO_FAILURE.fullmatch(name)
+
+
+def failing(obj: Obj | None, *types: str) -> list[Json]:
+    """Its failing conditions, of these types if any are given."""
+    conditions = obj.conditions if obj else ()
+    return [each for each in conditions if (not types or each.get("type") in types) and is_failing(each)]
+
+
+def _about(event: Obj) -> list[tuple[str, str]]:
+    return [(event.at("involvedObject", "kind"), event.at("involvedObject", "name"))]
+
+
+class Trail:
+    """Reads what lies along one cluster's chain. What cannot be read is noted, and the rest is still followed."""
+
+    def __init__(self, snapshot: Snapshot, cluster: Obj) -> None:
+        self.snapshot, self.cluster = snapshot, cluster
+        self.unread: dict[kinds.Kind, str] = {}
+
+    def read(self, kind: kinds.Kind, ask: Callable[[], T]) -> T | None:
+        try:
+            return ask()
+        except Unknown as unknown:
+            self.unread.setdefault(kind, str(unknown))
+            return None
+
+    def find(self, kind: kinds.Kind, name: str | None) -> Obj | None:
+        return self.read(kind, lambda: self.snapshot.find(kind, self.cluster.namespace, name))
+
+    def of_cluster(self, kind: kinds.Kind) -> list[Obj]:
+        return self.read(kind, lambda: self.snapshot.of_cluster(kind, self.cluster)) or []
+
+    def owned_by(self, kind: kinds.Kind, owner: Obj) -> list[Obj]:
+        return self.read(kind, lambda: self.snapshot.pointing_at(kind, owner)) or []
+
+    def clues(self, *objects: Obj | None, only: tuple[str, ...] = ()) -> list[Clue]:
+        """only: the types of condition that bear on the link."""
+        return [
+            clue
+            for obj in objects
+            if obj
+            for clue in (*(clue_of(obj, each) for each in failing(obj, *only)), *_errors(obj), *self._events(obj))
+        ]
+
+    def _events(self, obj: Obj) -> Iterator[Clue]:
+        about = (obj.kind.name, obj.name)
+        events = self.read(kinds.EVENT, lambda: self.snapshot.lookup(kinds.EVENT, obj.namespace, _about, about)) or []
+        for event in sorted(events, key=_last_seen, reverse=True):
+            if event.at("type") == "Warning" and event.at("involvedObject", "uid") in (None, obj.uid):
+                self.snapshot.consulted.add(event)
+                reason, message = event.at("reason"), str(event.at("message") or "")
+                quote = f'{obj}: Warning event {reason}: "{one_line(message, LONGEST_QUOTE)}"'
+                yield Clue(obj, f"{obj.kind.name} Event {reason}: {message}", quote, message)
+
+
+def _last_seen(event: Obj) -> str:
+    return str(event.at("lastTimestamp") or event.at("eventTime") or event.meta.get("creationTimestamp") or "")
+
+
+def _errors(obj: Obj) -> Iterator[Clue]:
+    found = [(key, obj.at("status", key)) for key in ("failureMessage", "usefulErrorMessage")]
+    found += [(f"volume {entry.get('name')}", entry.get("error")) for entry in obj.at("status", "volumes") or ()]
+    for label, message in found:
+        if message:
+            yield Clue(
+                obj,
+                f"{obj.kind.name} error of {label}: {message}",
+                f'{obj}: {label}: "{one_line(message, LONGEST_QUOTE)}"',
+                str(message),
+            )

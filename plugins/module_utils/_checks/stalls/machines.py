@@ -1,0 +1,288 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Finds the link at which one Machine stands, on its way in or out."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from ..._facts import stages as links
+from ..._facts.holds import OWN_HOOK, deletion_hooks
+from ..._facts.last_progress import retried_since
+from ..._facts.nodes import Group
+from ..._model import kinds
+from ..._model.fields import CONTROL_PLANE_LABEL, node_name, version_numbers, vm_address, vm_networks, vms_of
+from ..._model.objects import Json, Obj
+from ..._util.text import listed, parse_time, stamp
+from . import reasons
+from .clues import Blockage, Clue, Trail, failing
+
+_LEAVING_BY_REASON = {
+    "WaitingForPreDrainHook": links.DELETION_HOOK,
+    "DrainingNode": links.DRAIN,
+    "WaitingForVolumeDetach": links.VOLUMES,
+    "WaitingForPreTerminateHook": links.DELETION_HOOK,
+}
+_LEAVING_BY_OLD_CONDITION = {
+    "PreDrainDeleteHookSucceeded": links.DELETION_HOOK,
+    "DrainingSucceeded": links.DRAIN,
+    "VolumeDetachSucceeded": links.VOLUMES,
+    "PreTerminateDeleteHookSucceeded": links.DELETION_HOOK,
+}
+_BOOTSTRAP = ("BootstrapReady", "BootstrapConfigReady")
+_NODE = ("NodeHealthy", "NodeReady")
+_COMPONENTS = (
+    "EtcdMemberHealthy",
+    "EtcdPodHealthy",
+    "APIServerPodHealthy",
+    "ControllerManagerPodHealthy",
+    "SchedulerPodHealthy",
+)
+_REMEDIATION = ("HealthCheckSucceeded", "OwnerRemediated")
+_BEFORE_POWER_ON = (
+    "VirtualMachinePrereqReady", "VirtualMachineClassReady", "VirtualMachineImageReady", "VirtualMachineConditionImageCacheReady",
+    "VirtualMachineConditionVMSetResourcePolicyReady", "VirtualMachineStorageReady", "VirtualMachineBootstrapReady",
+    "VirtualMachineConditionPlacementReady", "VirtualMachineCreated", "VirtualMachinePowerStateSynced",
+)  # fmt: skip
+_PORT_KINDS = {
+    "VirtualNetwork": kinds.VIRTUAL_INTERFACE,
+    "Network": kinds.NETWORK_INTERFACE,
+    "SubnetSet": kinds.SUBNET_PORT,
+    "Subnet": kinds.SUBNET_PORT,
+}
+
+
+def blockage_of(trail: Trail, group: Group, machine: Obj) -> Blockage | None:
+    first_try = retried_since(trail.snapshot, group, machine)
+    # One that is deleted for having failed is still about that failure, unless its deletion has come to a halt.
+    found = _leaving(trail, machine) or (
+        _in_service(trail, machine) if node_name(machine) else _arriving(trail, machine)
+    )
+    if found and first_try and found.link.id in links.JOINING:
+        loop = f"The new node of {group.name} has been replaced again and again since {stamp(first_try)}, and has never become ready."
+        return replace(found, since=first_try, facts=[*found.facts, loop])
+    return found
+
+
+def _since(conditions: list[Json], otherwise: datetime | None) -> datetime | None:
+    return min(filter(None, (parse_time(each.get("lastTransitionTime")) for each in conditions)), default=otherwise)
+
+
+def _false(machine: Obj, *types: str) -> list[Json]:
+    """Unknown only says that the controller could not look."""
+    return [each for each in failing(machine, *types) if each.get("status") == "False"]
+
+
+def _vm(trail: Trail, machine: Obj) -> Obj | None:
+    return next(iter(trail.read(kinds.VM, lambda: vms_of(trail.snapshot, machine)) or ()), None)
+
+
+def _provider_machine(trail: Trail, machine: Obj) -> Obj | None:
+    return trail.find(kinds.VSPHERE_MACHINE, machine.at("spec", "infrastructureRef", "name"))
+
+
+def _leaving(trail: Trail, machine: Obj) -> Blockage | None:
+    deleted = parse_time(machine.meta.get("deletionTimestamp"))
+    deleting = failing(machine, "Deleting")
+    stages: list[tuple[links.Link | None, Json]] = [
+        (_LEAVING_BY_REASON.get(str(each.get("reason"))), each) for each in deleting
+    ]
+    # The newer condition, where there is one, knows the present stage. The older ones can be left over.
+    older: list[tuple[links.Link | None, Json]] = [
+        (link, each) for name, link in _LEAVING_BY_OLD_CONDITION.items() for each in _false(machine, name)
+    ]
+    stages = stages or older[-1:]
+    link = stages[0][0] if stages else None
+    if link is None and not (machine.terminating or deleting):
+        return None
+    hooks = deletion_hooks(machine)
+    if link is None:
+        vm = _vm(trail, machine)
+        held = [
+            f"{obj} is terminating, held by finalizer: {obj.finalizers_text()}."
+            for obj in (vm, machine)
+            if obj and obj.terminating
+        ]
+        clues = [
+            *trail.clues(vm, _provider_machine(trail, machine)),
+            *trail.clues(machine, only=("Deleting", "InfrastructureReady")),
+        ]
+        return Blockage(links.REMOVAL, machine, deleted, clues, held)
+    own = ("Deleting", *(name for name, other in _LEAVING_BY_OLD_CONDITION.items() if other == link))
+    clues = trail.clues(machine, only=own)
+    if link == links.VOLUMES:
+        clues += trail.clues(_vm(trail, machine), only=("none",))
+    if link == links.DELETION_HOOK and hooks:
+        # The control plane's own hook waits for all others.
+        names = listed([hook for hook in hooks if OWN_HOOK not in hook] or hooks)
+        clues = [Clue(machine, f"blocked by hooks: {names}", f"{machine} has the hook annotation {names}.", names)] + (
+            clues if OWN_HOOK in names else [replace(clue, text="") for clue in clues]
+        )
+    found = Blockage(link, machine, deleted or _since([stages[0][1]], None), clues)
+    if link in (links.DRAIN, links.VOLUMES) and (
+        down := [each for each in failing(machine, *_NODE) if "Inspection" not in str(each.get("reason"))]
+    ):
+        advice = "The node itself is not healthy, so its pods may never end or become ready, however long you wait. Bring its kubelet back first."
+        return replace(found, facts=[machine.quote(down[0])], advice=(advice,))
+    return found
+
+
+def _in_service(trail: Trail, machine: Obj) -> Blockage | None:
+    if updating := failing(machine, "Updating"):
+        return Blockage(links.IN_PLACE, machine, _since(updating, None), trail.clues(machine, only=("Updating",)))
+    components, node = _false(machine, *_COMPONENTS), failing(machine, *_NODE)
+    node = [
+        each
+        for each in node
+        if not any(word in str(each.get("reason")) for word in ("Inspection", "ConnectionDown", "InternalError"))
+    ]
+    if not (components or node or _false(machine, "OwnerRemediated")):
+        return None
+    vm = _vm(trail, machine)
+    if vm and _power(vm) == "poweredoff":
+        return Blockage(
+            links.VM,
+            machine,
+            _since(node + components, None),
+            trail.clues(vm),
+            [f"{vm} is powered off."],
+            reasons.POWERED_OFF,
+        )
+    is_gone = any(word in str(node) for word in ("NodeNotFound", "NodeDeleted", "stopped posting"))
+    if components and not is_gone:
+        return Blockage(
+            links.ETCD, machine, _since(components, None), trail.clues(machine, only=(*_COMPONENTS, *_REMEDIATION))
+        )
+    clues = trail.clues(machine, only=(*_NODE, *_REMEDIATION))
+    checks = trail.of_cluster(kinds.HEALTH_CHECK) if _false(machine, "HealthCheckSucceeded") else []
+    clues += trail.clues(*(check for check in checks if machine.name in (check.at("status", "targets") or ())))
+    return Blockage(links.CNI, machine, _since(node, machine.created), clues)
+
+
+def _power(vm: Obj) -> str:
+    return str(vm.at("status", "powerState") or "").lower()
+
+
+def _arriving(trail: Trail, machine: Obj) -> Blockage | None:
+    vm = _vm(trail, machine)
+    if vm is None and (waiting := _false(machine, *_BOOTSTRAP)):
+        config = trail.find(
+            kinds.BOOTSTRAP_CONFIG, machine.at("spec", "bootstrap", "configRef", "name") or machine.name
+        )
+        clues = [*trail.clues(config), *trail.clues(machine, only=_BOOTSTRAP)]
+        # A worker has to wait for the first control plane node, whose own link is the one that counts.
+        return (
+            None
+            if "WaitingForControlPlane" in str(waiting)
+            else Blockage(links.BOOTSTRAP, machine, machine.created, clues)
+        )
+    above = [
+        *trail.clues(_provider_machine(trail, machine)),
+        *trail.clues(machine, only=("InfrastructureReady", "Ready")),
+    ]
+    if vm and vm_address(vm) and _false(machine, "InfrastructureReady") and any(clue.is_error for clue in above):
+        return Blockage(
+            links.VM, machine, machine.created, above, [f"{vm} runs, and the provider does not count it as ready."]
+        )
+    is_provisioned = (
+        machine.at("spec", "providerID") or machine.condition("InfrastructureReady").get("status") == "True"
+    )
+    if vm_address(vm) if vm else is_provisioned:
+        return _without_node(trail, machine, vm)
+    if vm is None:
+        waits_for_address = any("WaitingForNetworkAddress" in clue.text for clue in above)
+        facts = [] if kinds.VM in trail.unread else ["No VirtualMachine was found for it."]
+        return Blockage(links.ADDRESS if waits_for_address else links.VM, machine, machine.created, above, facts)
+    return _without_address(trail, machine, vm, above)
+
+
+def _without_node(trail: Trail, machine: Obj, vm: Obj | None) -> Blockage:
+    facts = [*([f"{vm} has the address {vm_address(vm)}."] if vm else []), f"{machine} has no node reference."]
+    clues = [
+        *trail.clues(vm, only=("GuestBootstrap", "GuestCustomization")),
+        *trail.clues(machine, only=(*_NODE, *_REMEDIATION)),
+    ]
+    joins_others = CONTROL_PLANE_LABEL in machine.labels and any(map(node_name, trail.of_cluster(kinds.MACHINE)))
+    advice = (
+        "A control plane node also fails to join while etcdctl member list still shows a dead member.",
+    ) * joins_others
+    reason = None
+    if sharers := [
+        other for other in trail.of_cluster(kinds.VM) if vm and other is not vm and vm_address(other) == vm_address(vm)
+    ]:
+        reason, facts = reasons.SHARED_ADDRESS, [*facts, f"So has {listed(sharers, 3)}."]
+    elif newer := _newer_control_plane(trail, machine):
+        reason, facts = (
+            reasons.OLDER_THAN_CONTROL_PLANE,
+            [*facts, f"It is at {machine.at('spec', 'version')}, and the control plane at {newer}."],
+        )
+    elif not any(map(node_name, trail.of_cluster(kinds.MACHINE))):
+        reason = reasons.FIRST_NODE
+    return Blockage(
+        links.NODE,
+        machine,
+        machine.created,
+        clues,
+        facts,
+        None if any(clue.is_error for clue in clues) else reason,
+        advice,
+    )
+
+
+def _newer_control_plane(trail: Trail, machine: Obj) -> str | None:
+    own = version_numbers(machine.at("spec", "version"))[:2]
+    versions = (
+        other.at("spec", "version")
+        for other in trail.of_cluster(kinds.MACHINE)
+        if CONTROL_PLANE_LABEL in other.labels and node_name(other)
+    )
+    return next((version for version in versions if own and version_numbers(version)[:2] > own), None)
+
+
+def _without_address(trail: Trail, machine: Obj, vm: Obj, above: list[Clue]) -> Blockage:
+    networks = vm_networks(vm)
+    port_kinds = {_PORT_KINDS[kind] for kind, _name in networks if kind in _PORT_KINDS} or set(_PORT_KINDS.values())
+    ports = [port for kind in sorted(port_kinds, key=lambda kind: kind.name) for port in trail.owned_by(kind, vm)]
+    claims = [
+        trail.find(kinds.VOLUME_CLAIM, name)
+        for name in vm.search("spec.volumes[].persistentVolumeClaim.claimName") or ()
+    ]
+    from_ports = trail.clues(*ports)
+    clues = [*from_ports, *trail.clues(*claims, vm), *above]
+    facts = [f"{vm} is on the network {listed(name for _kind, name in networks)}."] if networks else []
+    if from_ports or failing(vm, "VirtualMachineNetworkReady"):
+        return Blockage(links.ADDRESS, machine, machine.created, clues, facts)
+    runs = _power(vm) == "poweredon" or (
+        not _power(vm) and any("WaitingForNetworkAddress" in clue.text for clue in above)
+    )
+    if failing(vm, *_BEFORE_POWER_ON) or not runs:
+        # No tools run, and no guest is customised, in a VM that is off.
+        clues = [
+            clue
+            for clue in clues
+            if not re.match(r"\w+ (VirtualMachineTools=|Guest\w+=(Unknown|False \w*(Idle|Pending)))", clue.text)
+        ]
+        if (
+            _power(vm) == "poweredoff"
+            and not failing(vm, *_BEFORE_POWER_ON)
+            and not any(clue.is_error for clue in clues)
+        ):
+            return Blockage(
+                links.VM, machine, machine.created, clues, [f"{vm} exists, and is powered off."], reasons.STAYS_OFF
+            )
+        return Blockage(
+            links.VM, machine, machine.created, clues, [f"{vm} is powered off."] if _power(vm) == "poweredoff" else []
+        )
+    dhcp = _dhcp_network(trail, networks)
+    facts += [f"{vm} is powered on, and has no address.", *([f"{dhcp} leaves addresses to DHCP."] if dhcp else [])]
+    return Blockage(links.ADDRESS, machine, machine.created, clues, facts, reasons.NO_LEASE if dhcp else None)
+
+
+def _dhcp_network(trail: Trail, networks: list[tuple[str | None, str]]) -> Obj | None:
+    for network in (trail.find(kinds.NETWORK, name) for kind, name in networks if kind in (None, kinds.NETWORK.name)):
+        provider = network and trail.find(kinds.DISTRIBUTED_NETWORK, network.at("spec", "providerRef", "name"))
+        if provider and str(provider.at("spec", "ipAssignmentMode")).lower() == "dhcp":
+            return provider
+    return None

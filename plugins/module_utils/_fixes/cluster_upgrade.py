@@ -1,0 +1,174 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Readiness as findings: for a scan those that are no_go, and for an upgrade each with its write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from .._facts.gitops import tools_of
+from .._judging.check import Check, Reversal, Saving, Underway, clusters_in_scope
+from .._model import kinds
+from .._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
+from .._model.fields import class_of
+from .._model.objects import Obj
+from .._model.snapshot import Snapshot
+from .._model.steps import Change, Write, annotation
+from .._model.versions import NEXT, fits, release_of
+from .._options.settings import Settings
+from .._readiness import images, releases
+from .._readiness.platform import platform_of
+from .._readiness.readiness import KINDS, Readiness, readiness_of
+from .._readiness.releases import Release
+from .._readiness.version_owner import TAKEN_TO_NEXT, asked_in, changes_for, was_just_taken_to_next
+from .._util.commands import extra_variable
+from .._util.errors import OfOneCluster, Unknown
+from .._util.text import count, listed, stamp
+
+READINESS = "upgrade_readiness"
+UPGRADE = "cluster_upgrade"
+NO_WAY_BACK = "An upgrade cannot be undone: Cluster API refuses a lower version, and add-ons do not go down."
+DENIED = ("Clear what the Supervisor's answer names, and run again. Set no annotation that skips a check.",)
+
+Assess = Callable[[Snapshot, Settings, Obj], Readiness]
+
+
+def assessment(known: Sequence[Check]) -> Assess:
+    return partial(readiness_of, checks=[check for check in known if check.id != READINESS])
+
+
+def readiness_check(known: Sequence[Check]) -> Check:
+    def found(readiness: Readiness, _snapshot: Snapshot, _settings: Settings) -> Draft | None:
+        return _held_back(readiness, READINESS) if readiness.verdict == "no_go" else None
+
+    return Check(
+        READINESS,
+        partial(_judge, assessment(known), found),
+        KINDS,
+        is_wanted=lambda _source, settings: settings.target_version is not None,
+        read_ahead=lambda snapshot, _settings: snapshot.prefetch(KINDS),
+        saving=Saving(
+            selector_annotations=(releases.SELECTOR, images.SELECTOR),
+            also_read=_read_for_later,
+        ),
+    )
+
+
+def _read_for_later(snapshot: Snapshot) -> None:
+    snapshot.prefetch([kinds.CLUSTER_CLASS, kinds.TANZU_CLUSTER, kinds.VM_CLASS_BINDING])
+    platform_of(snapshot)
+
+
+def upgrade_check(known: Sequence[Check]) -> Check:
+    assess = assessment(known)
+
+    def revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft]:
+        """The fault that the write mends is gone once the version is given. Arriving there is waited for apart."""
+        cluster = snapshot.find(kinds.CLUSTER, str(underway.diagnosis.namespace), underway.diagnosis.cluster)
+        if cluster and (
+            not (readiness := assess(snapshot, settings, cluster)).has_arrived
+            or _lacks_mark(readiness, snapshot, settings)
+        ):
+            yield from filter(None, [_upgrade(readiness, snapshot, settings)])
+
+    reversal = Reversal(impossible=dict.fromkeys((kinds.CLUSTER, kinds.TANZU_CLUSTER), NO_WAY_BACK))
+    return Check(UPGRADE, partial(_judge, assess, _upgrade), KINDS, revisit=revisit, reversal=reversal)
+
+
+def _judge(
+    assess: Assess,
+    found: Callable[[Readiness, Snapshot, Settings], Draft | None],
+    snapshot: Snapshot,
+    settings: Settings,
+) -> Iterator[Draft | Unknown]:
+    for cluster in clusters_in_scope(snapshot, settings):
+        readiness = assess(snapshot, settings, cluster)
+        yield from (OfOneCluster(cause, cluster.path) for cause in readiness.unread)
+        yield from filter(None, [found(readiness, snapshot, settings)])
+
+
+def _held_back(readiness: Readiness, check: str) -> Draft:
+    first, *more = obstacles = readiness.obstacles
+    summary = (
+        f"Cluster {readiness.cluster.path} is {readiness.verdict} for {readiness.target or 'the target'}. {first.fact}"
+    )
+    finding = about(
+        readiness.cluster, check, "blocker", summary + (f" And {count(len(more), 'more reason')}." if more else "")
+    )
+    finding.evidence = [obstacle.fact for obstacle in obstacles]
+    finding.next_steps = list(dict.fromkeys(obstacle.remedy for obstacle in obstacles))
+    return finding
+
+
+def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Draft | None:
+    cluster, holder, release = readiness.cluster, readiness.holder, readiness.release
+    if readiness.verdict == "done":
+        return None
+    if readiness.is_underway:
+        finding = about(cluster, UPGRADE, "warning", f"Cluster {cluster.path} is on its way to {readiness.target}.")
+        finding.evidence = [obstacle.fact for obstacle in readiness.obstacles]
+        if _lacks_mark(readiness, snapshot, settings):
+            finding.steps = [
+                Write("patch", holder, f"Note on {holder} that this is its next minor", (_mark(snapshot),))
+            ]
+    elif readiness.verdict != "go" or release is None:
+        finding = _held_back(readiness, UPGRADE)
+    else:
+        summary = (
+            f"Cluster {cluster.path} is to go from {release_of(cluster)} to {release.version}. That cannot be undone."
+        )
+        finding = about(cluster, UPGRADE, "warning", summary)
+        finding.evidence = [*readiness.notes, *(f"Not checked: {what}" for what in readiness.unchecked)]
+        finding.steps, finding.undo = [_write(holder, release, snapshot, settings)], Undo(False, NO_WAY_BACK)
+        if tools := tools_of(holder):
+            finding.at_stake = [[holder.uid, release.version]]
+            changes = changes_for(holder, release.obj.name, release.version)
+            lines = listed((f"{'.'.join(change.path)}: {change.value}" for change in changes), len(changes))
+            finding.next_steps = [f"{listed(tools)} would put the old version back. Change it in Git: {lines}"]
+    # An entry of vks_ignore that names either finding leaves the cluster out.
+    finding.aliases = (f"{READINESS}/{cluster.path}",)
+    return finding
+
+
+def _lacks_mark(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> bool:
+    """Someone else started it. Once it has arrived, a rerun would take it a further minor."""
+    return (
+        settings.target_version == NEXT
+        and readiness.is_underway
+        and not was_just_taken_to_next(readiness.holder, snapshot.now)
+    )
+
+
+def _mark(snapshot: Snapshot) -> Change:
+    return Change(annotation(TAKEN_TO_NEXT), stamp(snapshot.now), timestamp=True)
+
+
+def _write(holder: Obj, release: Release, snapshot: Snapshot, settings: Settings) -> Write:
+    changes = changes_for(holder, release.obj.name, release.version)
+    if settings.target_version == NEXT:
+        changes.append(_mark(snapshot))
+    return Write(
+        "patch",
+        holder,
+        f"Set the release of {holder} to {release.version}",
+        tuple(changes),
+        if_denied=DENIED,
+        preview=partial(_preview, holder, release),
+        has_landed=lambda now: fits(release.version, str(asked_in(now))),
+    )
+
+
+def _preview(holder: Obj, release: Release, admitted: Obj) -> Iterator[str]:
+    resolved = str(asked_in(admitted))
+    if not fits(release.version, resolved):
+        raise Blocked(
+            Obstacle(
+                f"Admission resolves {release.version} to another release, {resolved}.",
+                f"If that one will do, run with {extra_variable('vks_target_version', resolved)}",
+            )
+        )
+    stored = admitted.at("spec", "topology", "version")
+    yield f"Admission takes the release {resolved}" + (f", and stores the version {stored}." if stored else ".")
+    if class_of(admitted) != class_of(holder):
+        yield f"Admission changes the ClusterClass from {class_of(holder)[1]} to {class_of(admitted)[1]}."

@@ -1,0 +1,78 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The object that a cluster's version is set in: its Cluster, or the TanzuKubernetesCluster that owns that."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+from .._model import kinds
+from .._model.diagnosis import Blocked, Obstacle
+from .._model.objects import OUR_PREFIX, Obj
+from .._model.snapshot import Snapshot
+from .._model.steps import Change
+from .._model.versions import as_version, release_of
+from .._util.commands import kubectl
+from .._util.text import parse_time
+
+_REFERENCE = ("tkr", "reference", "name")
+_OF_THE_CONTROL_PLANE = ("spec", "topology", "controlPlane", *_REFERENCE)
+# Without this mark, a rerun with the target next would take the clusters that are done a further minor.
+TAKEN_TO_NEXT = OUR_PREFIX + "taken-to-next"
+LAST_TANZU_MINOR = 32
+RETIRE_LABEL = "kubernetes.vmware.com/retire-tkc"
+MARK_LASTS = timedelta(days=7)
+
+
+def holder_of(snapshot: Snapshot, cluster: Obj) -> Obj:
+    owner = next((owner for owner in cluster.owners if owner.get("kind") == kinds.TANZU_CLUSTER.name), None)
+    if owner is None:
+        return cluster
+    found = snapshot.find(kinds.TANZU_CLUSTER, cluster.namespace, owner.get("name"))
+    if found is None or not cluster.owned_by(found):
+        describe = kubectl("get", "-n", cluster.namespace, kinds.TANZU_CLUSTER.resource, str(owner.get("name")))
+        raise Blocked(
+            Obstacle(
+                f"The TanzuKubernetesCluster that owns {cluster} is gone, or has another UID.",
+                f"Ask the vendor's support which object sets its version. They will want to see: {describe}",
+            )
+        )
+    return found
+
+
+def against_holder(holder: Obj, minor: int) -> list[Obstacle]:
+    if holder.kind != kinds.TANZU_CLUSTER or minor <= LAST_TANZU_MINOR:
+        return []
+    retire = kubectl("label", "-n", holder.namespace, holder.kind.resource, holder.name, f"{RETIRE_LABEL}=")
+    return [
+        Obstacle(
+            f"{holder} owns it, and VKS takes that kind no further than v1.{LAST_TANZU_MINOR}.",
+            f"Retire the TanzuKubernetesCluster, which leaves the Cluster and cannot be undone: {retire}",
+        )
+    ]
+
+
+def asked_in(holder: Obj) -> str | None:
+    """The release's version, as far as the object tells it."""
+    if holder.kind == kinds.CLUSTER:
+        return release_of(holder)
+    name = holder.at(*_OF_THE_CONTROL_PLANE)
+    return as_version(name) if name else None
+
+
+def changes_for(holder: Obj, name: str, version: str) -> list[Change]:
+    if holder.kind == kinds.CLUSTER:
+        return [Change(("spec", "topology", "version"), version, final=True)]
+    pools = ("spec", "topology", "nodePools")
+    return [
+        Change(_OF_THE_CONTROL_PLANE, name, final=True),
+        *(
+            Change((*pools, str(index), *_REFERENCE), name, guard=(*pools, str(index), "name"), final=True)
+            for index in range(len(holder.at(*pools) or ()))
+        ),
+    ]
+
+
+def was_just_taken_to_next(holder: Obj, now: datetime) -> bool:
+    marked = parse_time(holder.annotations.get(TAKEN_TO_NEXT))
+    return marked is not None and now - marked < MARK_LASTS

@@ -1,0 +1,76 @@
+# Copyright (c) the vks.remediation authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The run in Prometheus's text format, for node_exporter's textfile collector."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ...module_utils._model.diagnosis import SEVERITIES
+from ...module_utils._model.objects import Json
+from ...module_utils._util.text import one_line, parse_time
+from .fleet import STATES, Fleet, was_read
+
+Sample = tuple[str, dict[str, str], float]
+HELP = {
+    "vks_run_timestamp_seconds": "When the run finished.",
+    "vks_run_duration_seconds": "How long the run took.",
+    "vks_run_passed": "1 if the run exited with 0.",
+    "vks_run_info": "What kind of run it was.",
+    "vks_supervisor_read": "1 if the Supervisor was read.",
+    "vks_check_unknown": "1 if the check could not be made on a Supervisor that was read.",
+    "vks_findings": "Findings that are neither fixed nor ignored.",
+    "vks_new_findings": "Those among them that the baseline lacks.",
+    "vks_clusters": "Clusters by state.",
+    "vks_cluster_stuck_seconds": "Time since a stuck cluster last made progress.",
+}
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"'})
+
+
+def metrics(report: Json) -> bytes:
+    lines: dict[str, dict[str, float]] = {name: {} for name in HELP}
+    for name, labels, value in _samples(Fleet(report)):
+        pairs = ",".join(f'{key}="{one_line(text).translate(_ESCAPES)}"' for key, text in labels.items())
+        lines[name][f"{name}{{{pairs}}}" if pairs else name] = value
+    return "".join(
+        f"# HELP {name} {HELP[name]}\n# TYPE {name} gauge\n"
+        + "".join(f"{series} {int(value)}\n" for series, value in samples.items())
+        for name, samples in lines.items()
+        if samples
+    ).encode()
+
+
+def _samples(fleet: Fleet) -> Iterator[Sample]:
+    report = fleet.report
+    started, finished = parse_time(report["started"]), parse_time(report["finished"])
+    if started and finished:
+        yield "vks_run_timestamp_seconds", {}, finished.timestamp()
+        yield "vks_run_duration_seconds", {}, (finished - started).total_seconds()
+    yield "vks_run_passed", {}, report["passed"]
+    yield "vks_run_info", {"purpose": report["purpose"], "check_mode": str(report["check_mode"]).lower()}, 1
+    for supervisor in (each for each in fleet.supervisors if each["status"] != "skipped"):
+        yield from _of_supervisor(supervisor, bool(report.get("baseline")))
+    for cluster in fleet.clusters:
+        if cluster.row["state"] == "stuck" and cluster.held_for is not None:
+            where = {"supervisor": cluster.supervisor["name"], "namespace": cluster.row["namespace"]}
+            yield "vks_cluster_stuck_seconds", where | {"cluster": cluster.row["name"]}, cluster.held_for
+
+
+def _of_supervisor(supervisor: Json, has_baseline: bool) -> Iterator[Sample]:
+    """What was not read gets no zero, which would look like good news."""
+    own = {"supervisor": supervisor["name"]}
+    yield "vks_supervisor_read", own, was_read(supervisor)
+    still_open = [each for each in supervisor["findings"] if each["outcome"] not in ("fixed", "ignored")]
+    found = Counter((each["check"], each["severity"]) for each in still_open)
+    for check, state in supervisor["checks"].items():
+        if was_read(supervisor):
+            yield "vks_check_unknown", own | {"check": check}, state == "unknown"
+        for severity in (each for each in SEVERITIES if state != "unknown" or found[check, each]):
+            yield "vks_findings", own | {"check": check, "severity": severity}, found[check, severity]
+    for severity in SEVERITIES if has_baseline and was_read(supervisor) else ():
+        new = sum(each["new"] for each in still_open if each["severity"] == severity)
+        yield "vks_new_findings", own | {"severity": severity}, new
+    states = Counter(row["state"] for row in supervisor["clusters"])
+    for state in STATES if states or (was_read(supervisor) and not supervisor["unknown"]) else ():
+        yield "vks_clusters", own | {"state": state}, states[state]
