@@ -119,8 +119,8 @@ findings:
           returned: for a write
 """
 
-from ..module_utils._tasks.fix import restore_run
 from ..module_utils._tasks.module import run_module
+from ..module_utils._tasks.restore import restore_run
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._model.snapshot im
 from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
 from ansible_collections.vks.remediation.plugins.module_utils._sources.kubectl_dump import Dump
 from ansible_collections.vks.remediation.plugins.module_utils._tasks import collect, fix, scan
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.restore import restore_run
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.result import run_task
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade.task import upgrade_task
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade.wait import wait_for_upgrades
@@ -66,7 +67,7 @@ def judge(world, check, hidden=(), **options):
 
 def run_module(name, folder, /, check_mode=False, may_crash=False, **options):
     """The module's result."""
-    work = {"supervisor_info": scan.scan, "supervisor_snapshot": collect.collect, "restore": fix.restore_run}
+    work = {"supervisor_info": scan.scan, "supervisor_snapshot": collect.collect, "restore": restore_run}
     work["upgrade_wait"] = partial(wait_for_upgrades, show=print)
     options = {"output_dir": str(folder), "settle_seconds": 0, "wait_timeout": 20} | options
     if name == "cluster_upgrade":

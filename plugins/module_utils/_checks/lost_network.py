@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._fixes.node_replacement import ask_for_remediation
+from .._facts.nodes import ask_for_remediation
 from .._judging.check import Check, for_each_cluster
 from .._model import kinds
 from .._model.diagnosis import Draft, about

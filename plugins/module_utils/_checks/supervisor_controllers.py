@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .._facts.stages import BEFORE_A_MACHINE, JOINING
-from .._fixes.vmop_nameservers import vm_operator
 from .._judging.check import Check, Saving
 from .._model import kinds
 from .._model.diagnosis import Draft
@@ -23,11 +22,12 @@ from .stalls.clues import failing
 
 ID = "supervisor_controllers"
 SERVICE = ("vmware-system-supervisor-services", "svc-tkg.vsphere.vmware.com")
+VM_OPERATOR = "vmware-system-vmop"
 _BEFORE_THE_SERVICE = ("vmware-system-tkg", "vmware-system-capw")
 
 
 def hosts_controllers(namespace: str) -> bool:
-    return namespace.startswith("svc-tkg-") or namespace in (vm_operator.NAMESPACE, *_BEFORE_THE_SERVICE)
+    return namespace.startswith("svc-tkg-") or namespace in (VM_OPERATOR, *_BEFORE_THE_SERVICE)
 
 
 def _deployments(snapshot: Snapshot) -> list[Obj]:
@@ -58,7 +58,7 @@ def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Draft]:
                 evidence=[deployment.quote(condition) for condition in unmet]
                 or [f"{deployment} has no pod that is ready."],
                 next_steps=[f"Look at its pods and their logs: {kubectl('get', 'pods', '-n', deployment.namespace)}"],
-                explains=JOINING | {"removal"} if deployment.namespace == vm_operator.NAMESPACE else BEFORE_A_MACHINE,
+                explains=JOINING | {"removal"} if deployment.namespace == VM_OPERATOR else BEFORE_A_MACHINE,
             )
 
 

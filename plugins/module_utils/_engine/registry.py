@@ -22,13 +22,14 @@ from .._checks.rules.schema import Rule, parse_rule
 from .._checks.stalls import check as chain
 from .._checks.vcenter import state as vcenter
 from .._checks.vcenter.places import with_places
-from .._fixes import cluster_upgrade as upgrade
+from .._fixes.cluster_upgrade import UPGRADE
 from .._fixes.duplicate_control_plane import check as duplicate_control_plane
 from .._fixes.ip_capacity import check as ip_capacity
 from .._fixes.orphan_addons import check as orphan_addons
 from .._fixes.stale_machinesets import check as stale_machinesets
 from .._fixes.vmop_nameservers import check as vmop_nameservers
 from .._judging.check import Check
+from .._readiness.check import READINESS, readiness_check
 from .._util.errors import Refusal
 from .._util.text import did_you_mean
 
@@ -64,10 +65,10 @@ def all_checks(site_rules: Iterable[Rule] = ()) -> dict[str, Check]:
         )
     }
     for rule in site_rules:
-        if rule.id in checks or rule.id in ("restore", upgrade.READINESS, upgrade.UPGRADE):
+        if rule.id in checks or rule.id in ("restore", READINESS, UPGRADE):
             raise Refusal(f"{rule.origin}: the id {rule.id} is already taken.")
         checks[rule.id] = check_for(rule)
-    return checks | {upgrade.READINESS: upgrade.readiness_check(list(checks.values()))}
+    return checks | {READINESS: readiness_check(list(checks.values()))}
 
 
 def select(checks: dict[str, Check], names: tuple[str, ...]) -> list[Check]:

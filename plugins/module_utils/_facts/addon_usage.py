@@ -157,3 +157,12 @@ def package_of(release: Obj) -> str:
 def _plain(name: object) -> str:
     """Packages and definitions spell one version with different separators."""
     return re.sub(r"[^a-z0-9]+", "-", str(name).lower())
+
+
+def shipped_with(snapshot: Snapshot, release: str) -> list[Obj]:
+    """The AddonReleases that came with that Kubernetes release."""
+    return snapshot.lookup(kinds.ADDON_RELEASE, PUBLIC_NAMESPACE, _suffix, flat_version(release))
+
+
+def _suffix(addon_release: Obj) -> list[str | None]:
+    return [release_suffix(addon_release.name)]

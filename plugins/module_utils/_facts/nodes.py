@@ -10,6 +10,7 @@ from .._model import kinds
 from .._model.fields import CONTROL_PLANE_LABEL, POOL_NAME_LABEL, machine_version, rollout_strategy, same_version
 from .._model.objects import Json, Obj
 from .._model.snapshot import Snapshot
+from .._util.commands import kubectl
 
 
 @dataclass(frozen=True)
@@ -119,3 +120,9 @@ def _pool_name(snapshot: Snapshot, machine: Obj) -> str | None:
         return name
     machine_set = snapshot.find(kinds.MACHINE_SET, machine.namespace, controller.get("name"))
     return (machine_set.controller or {}).get("name") if machine_set else None
+
+
+def ask_for_remediation(machine: Obj) -> str:
+    """The one edit of a Machine that VKS is known to allow its users."""
+    mark = "cluster.x-k8s.io/remediate-machine="
+    return kubectl("annotate", "-n", machine.namespace, kinds.MACHINE.resource, machine.name, mark)

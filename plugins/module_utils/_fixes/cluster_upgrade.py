@@ -1,14 +1,14 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Readiness as findings: for a scan those that are no_go, and for an upgrade each with its write."""
+"""The write that starts a cluster's upgrade, offered only while its readiness is go."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from .._facts.gitops import tools_of
-from .._judging.check import Check, Reversal, Saving, Underway, clusters_in_scope
+from .._judging.check import Check, Reversal, Underway
 from .._model import kinds
 from .._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
 from .._model.fields import class_of
@@ -17,47 +17,22 @@ from .._model.snapshot import Snapshot
 from .._model.steps import Change, Write, annotation
 from .._model.versions import NEXT, fits, release_of
 from .._options.settings import Settings
-from .._readiness import images, releases
-from .._readiness.platform import platform_of
-from .._readiness.readiness import KINDS, Readiness, readiness_of
+from .._readiness.check import READINESS, assessment, judge_each, not_ready
+from .._readiness.readiness import KINDS, Readiness
 from .._readiness.releases import Release
-from .._readiness.version_owner import TAKEN_TO_NEXT, asked_in, changes_for, was_just_taken_to_next
+from .._readiness.version_owner import (
+    CONTROL_PLANE_RELEASE,
+    RELEASE_REFERENCE,
+    TAKEN_TO_NEXT,
+    asked_in,
+    was_just_taken_to_next,
+)
 from .._util.commands import extra_variable
-from .._util.errors import OfOneCluster, Unknown
-from .._util.text import count, listed, stamp
+from .._util.text import listed, stamp
 
-READINESS = "upgrade_readiness"
 UPGRADE = "cluster_upgrade"
 NO_WAY_BACK = "An upgrade cannot be undone: Cluster API refuses a lower version, and add-ons do not go down."
 DENIED = ("Clear what the Supervisor's answer names, and run again. Set no annotation that skips a check.",)
-
-Assess = Callable[[Snapshot, Settings, Obj], Readiness]
-
-
-def assessment(known: Sequence[Check]) -> Assess:
-    return partial(readiness_of, checks=[check for check in known if check.id != READINESS])
-
-
-def readiness_check(known: Sequence[Check]) -> Check:
-    def found(readiness: Readiness, _snapshot: Snapshot, _settings: Settings) -> Draft | None:
-        return _held_back(readiness, READINESS) if readiness.verdict == "no_go" else None
-
-    return Check(
-        READINESS,
-        partial(_judge, assessment(known), found),
-        KINDS,
-        is_wanted=lambda _source, settings: settings.target_version is not None,
-        read_ahead=lambda snapshot, _settings: snapshot.prefetch(KINDS),
-        saving=Saving(
-            selector_annotations=(releases.SELECTOR, images.SELECTOR),
-            also_read=_read_for_later,
-        ),
-    )
-
-
-def _read_for_later(snapshot: Snapshot) -> None:
-    snapshot.prefetch([kinds.CLUSTER_CLASS, kinds.TANZU_CLUSTER, kinds.VM_CLASS_BINDING])
-    platform_of(snapshot)
 
 
 def upgrade_check(known: Sequence[Check]) -> Check:
@@ -73,32 +48,7 @@ def upgrade_check(known: Sequence[Check]) -> Check:
             yield from filter(None, [_upgrade(readiness, snapshot, settings)])
 
     reversal = Reversal(impossible=dict.fromkeys((kinds.CLUSTER, kinds.TANZU_CLUSTER), NO_WAY_BACK))
-    return Check(UPGRADE, partial(_judge, assess, _upgrade), KINDS, revisit=revisit, reversal=reversal)
-
-
-def _judge(
-    assess: Assess,
-    found: Callable[[Readiness, Snapshot, Settings], Draft | None],
-    snapshot: Snapshot,
-    settings: Settings,
-) -> Iterator[Draft | Unknown]:
-    for cluster in clusters_in_scope(snapshot, settings):
-        readiness = assess(snapshot, settings, cluster)
-        yield from (OfOneCluster(cause, cluster.path) for cause in readiness.unread)
-        yield from filter(None, [found(readiness, snapshot, settings)])
-
-
-def _held_back(readiness: Readiness, check: str) -> Draft:
-    first, *more = obstacles = readiness.obstacles
-    summary = (
-        f"Cluster {readiness.cluster.path} is {readiness.verdict} for {readiness.target or 'the target'}. {first.fact}"
-    )
-    finding = about(
-        readiness.cluster, check, "blocker", summary + (f" And {count(len(more), 'more reason')}." if more else "")
-    )
-    finding.evidence = [obstacle.fact for obstacle in obstacles]
-    finding.next_steps = list(dict.fromkeys(obstacle.remedy for obstacle in obstacles))
-    return finding
+    return Check(UPGRADE, partial(judge_each, assess, _upgrade), KINDS, revisit=revisit, reversal=reversal)
 
 
 def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Draft | None:
@@ -113,7 +63,7 @@ def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Dr
                 Write("patch", holder, f"Note on {holder} that this is its next minor", (_mark(snapshot),))
             ]
     elif readiness.verdict != "go" or release is None:
-        finding = _held_back(readiness, UPGRADE)
+        finding = not_ready(readiness, UPGRADE)
     else:
         summary = (
             f"Cluster {cluster.path} is to go from {release_of(cluster)} to {release.version}. That cannot be undone."
@@ -172,3 +122,16 @@ def _preview(holder: Obj, release: Release, admitted: Obj) -> Iterator[str]:
     yield f"Admission takes the release {resolved}" + (f", and stores the version {stored}." if stored else ".")
     if class_of(admitted) != class_of(holder):
         yield f"Admission changes the ClusterClass from {class_of(holder)[1]} to {class_of(admitted)[1]}."
+
+
+def changes_for(holder: Obj, name: str, version: str) -> list[Change]:
+    if holder.kind == kinds.CLUSTER:
+        return [Change(("spec", "topology", "version"), version, final=True)]
+    pools = ("spec", "topology", "nodePools")
+    return [
+        Change(CONTROL_PLANE_RELEASE, name, final=True),
+        *(
+            Change((*pools, str(index), *RELEASE_REFERENCE), name, guard=(*pools, str(index), "name"), final=True)
+            for index in range(len(holder.at(*pools) or ()))
+        ),
+    ]

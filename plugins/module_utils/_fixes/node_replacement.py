@@ -27,12 +27,6 @@ def oldest_first(machines: list[Obj]) -> list[Obj]:
     return sorted(machines, key=lambda machine: (machine.meta.get("creationTimestamp") or "", machine.name))
 
 
-def ask_for_remediation(machine: Obj) -> str:
-    """The one edit of a Machine that VKS is known to allow its users."""
-    mark = "cluster.x-k8s.io/remediate-machine="
-    return kubectl("annotate", "-n", machine.namespace, kinds.MACHINE.resource, machine.name, mark)
-
-
 def removal(machine: Obj, if_denied: str) -> Write:
     description = f"Delete {machine}, which Cluster API drains first"
     return Write("delete", machine, description, propagation="Background", if_denied=(if_denied,))

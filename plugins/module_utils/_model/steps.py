@@ -136,3 +136,13 @@ def until_gone(target: Obj) -> Wait:
 
 def still_terminating(obj: Obj) -> str:
     return f"{obj} is terminating, held by finalizer: {obj.finalizers_text()}."
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A write that a run made or may have made, and the object as it was before."""
+
+    intent: Json
+    backup: Json | None
+    # The server answered that it was done.
+    confirmed: bool = False

@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from .._facts.addon_usage import names_in
-from .._fixes.orphan_addons.outlook import shipped_with
+from .._facts.addon_usage import names_in, shipped_with
 from .._model import kinds
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot

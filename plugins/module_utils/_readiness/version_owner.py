@@ -10,13 +10,12 @@ from .._model import kinds
 from .._model.diagnosis import Blocked, Obstacle
 from .._model.objects import OUR_PREFIX, Obj
 from .._model.snapshot import Snapshot
-from .._model.steps import Change
 from .._model.versions import as_version, release_of
 from .._util.commands import kubectl
 from .._util.text import parse_time
 
-_REFERENCE = ("tkr", "reference", "name")
-_OF_THE_CONTROL_PLANE = ("spec", "topology", "controlPlane", *_REFERENCE)
+RELEASE_REFERENCE = ("tkr", "reference", "name")
+CONTROL_PLANE_RELEASE = ("spec", "topology", "controlPlane", *RELEASE_REFERENCE)
 # Without this mark, a rerun with the target next would take the clusters that are done a further minor.
 TAKEN_TO_NEXT = OUR_PREFIX + "taken-to-next"
 LAST_TANZU_MINOR = 32
@@ -56,21 +55,8 @@ def asked_in(holder: Obj) -> str | None:
     """The release's version, as far as the object tells it."""
     if holder.kind == kinds.CLUSTER:
         return release_of(holder)
-    name = holder.at(*_OF_THE_CONTROL_PLANE)
+    name = holder.at(*CONTROL_PLANE_RELEASE)
     return as_version(name) if name else None
-
-
-def changes_for(holder: Obj, name: str, version: str) -> list[Change]:
-    if holder.kind == kinds.CLUSTER:
-        return [Change(("spec", "topology", "version"), version, final=True)]
-    pools = ("spec", "topology", "nodePools")
-    return [
-        Change(_OF_THE_CONTROL_PLANE, name, final=True),
-        *(
-            Change((*pools, str(index), *_REFERENCE), name, guard=(*pools, str(index), "name"), final=True)
-            for index in range(len(holder.at(*pools) or ()))
-        ),
-    ]
 
 
 def was_just_taken_to_next(holder: Obj, now: datetime) -> bool:

@@ -7,9 +7,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._model.finding import Finding, ReportedStep
-from .._model.steps import write_key
+from .._model.steps import Recorded, write_key
 from .._util.errors import VksError
-from .._writer.journal import FILE_NAME, Recorded, read_journal
+from .._writer.journal import FILE_NAME, read_journal
 from .folder import Run
 from .record import Record, add_new
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from .._engine.approval import Approval
 from .._fixes.restore.subject import ID as RESTORE
-from .._model.steps import write_key
+from .._model.steps import Recorded, write_key
 from .._runs.folder import Run, runs_folder
 from .._runs.record import Record
 from .._sources.live import LiveSource
 from .._util.errors import Refusal, Unknown
 from .._util.text import listed, parse_time
 from .._writer import backup_secrets
-from .._writer.journal import FILE_NAME, Recorded, read_journal
+from .._writer.journal import FILE_NAME, read_journal
 from .session import Session
 
 

@@ -1,18 +1,14 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The task that runs one check's fixes on one Supervisor, and the one that undoes a run there."""
+"""The task that runs one check's fixes on one Supervisor."""
 
 from __future__ import annotations
 
 from .._engine.registry import FIXES
-from .._fixes.cluster_upgrade import UPGRADE, upgrade_check
-from .._fixes.restore.check import check_for, narrowed
-from .._fixes.restore.subject import ID as RESTORE
 from .._judging.evaluation import evaluate
 from .._model.snapshot import MOST_NAMESPACES, Snapshot
 from .._util.errors import Refusal
 from .apply import apply
-from .earlier_writes import history_of
 from .input_errors import note_idle_ignore_entries, note_slips
 from .name_lookup import look_up_names
 from .recheck import look_again
@@ -46,34 +42,6 @@ def fix(session: Session, check_id: str) -> None:
         apply(session, source, check, snapshot, verdict, settings, only_in)
         if not session.dry_run:
             look_again(session, source, [each for each in session.record.findings_of(check_id) if each.was_written])
-
-
-def restore_run(session: Session) -> None:
-    with session.task(RESTORE):
-        note_slips(session)
-        for name in session.settings.checks:
-            if name not in FIXES:
-                raise Refusal(
-                    f"vks_checks: {name!r} is not a fix that can be restored. The fixes are: {', '.join(FIXES)}."
-                )
-        if not session.options.get("restore_from"):
-            raise Refusal("Set vks_restore_from to the folder of the run to undo.")
-        if session.offline:
-            raise Refusal("A restore needs the Supervisor itself. Leave vks_snapshot unset.")
-        if not session.options.get("scan_only") and is_held_back(session, RESTORE):
-            return
-        with session.within_scan_timeout():
-            source = connect_to_write(session)
-            history, settings = narrowed(history_of(session, source), session.settings)
-            check, snapshot = check_for(history, FIXES | {UPGRADE: upgrade_check(())}), Snapshot(source)
-            verdict = evaluate(check, snapshot, settings)
-            look_up_names(session, Snapshot(source, settings.namespaces))
-            note_idle_ignore_entries(session, snapshot, verdict.cases)
-        if session.options.get("scan_only"):
-            session.record.note(check.id, verdict)
-            return
-        require_no_slip(session)
-        apply(session, source, check, snapshot, verdict, settings)
 
 
 def _namespaces_to_fix(session: Session, check_id: str) -> list[str]:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .._checks.stalls.check import row_with_link
-from .._fixes.cluster_upgrade import READINESS, assessment
 from .._judging.check import clusters_in_scope
 from .._judging.evaluation import evaluate
 from .._model.finding import Finding
 from .._model.snapshot import MOST_NAMESPACES, Snapshot, Source
 from .._options.settings import Settings
+from .._readiness.check import READINESS, assessment
 from .._util.errors import Unknown
 from .session import Session
 

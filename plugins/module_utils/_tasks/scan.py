@@ -13,13 +13,13 @@ from .._engine import causes
 from .._engine.registry import FIXES
 from .._facts import progress
 from .._facts.stages import UNEXPLAINED
-from .._fixes.cluster_upgrade import assessment
 from .._judging.case import Case
 from .._judging.check import Check, clusters_in_scope
 from .._judging.evaluation import Verdict, verdict_of
 from .._model import kinds
 from .._model.objects import Json
 from .._model.snapshot import Snapshot
+from .._readiness.check import assessment
 from .._readiness.waves import crowded
 from .._sources.live import LiveSource
 from .._util.errors import Unknown

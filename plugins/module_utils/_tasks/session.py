@@ -22,13 +22,14 @@ from .._clients.vcenter.logins import Logins
 from .._engine.approval import Approval, OutsidePlan
 from .._engine.plan_limits import breaches
 from .._engine.registry import all_checks, select
-from .._fixes.cluster_upgrade import READINESS, UPGRADE
+from .._fixes.cluster_upgrade import UPGRADE
 from .._judging.check import Check
 from .._model.kinds import Kind
 from .._model.objects import Json
 from .._model.snapshot import Source
 from .._options.parsing import is_empty
 from .._options.settings import DECLARED, Settings
+from .._readiness.check import READINESS
 from .._runs.crashed_task import account_for_dead_task
 from .._runs.folder import Run
 from .._runs.policy import ONE_TASK

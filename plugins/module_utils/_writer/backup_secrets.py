@@ -12,10 +12,11 @@ import zlib
 from .._clients.kubernetes.client import Client, only_metadata
 from .._clients.kubernetes.discovery import Endpoint
 from .._model.objects import OUR_PREFIX, Json, dig
+from .._model.steps import Recorded
 from .._util.documents import check_version
 from .._util.errors import ApiError, Refusal, Unknown
 from .._util.text import digest
-from .journal import SCHEMA_VERSION, Recorded
+from .journal import SCHEMA_VERSION
 
 ENDPOINT = Endpoint("", "v1", "secrets")
 RUN_LABEL = OUR_PREFIX + "run"

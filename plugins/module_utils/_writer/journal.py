@@ -5,12 +5,11 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 from .._model.diagnosis import Diagnosis
 from .._model.objects import Json
-from .._model.steps import Write
+from .._model.steps import Recorded, Write
 from .._util.documents import check_version, read_bytes, read_document
 from .._util.errors import Refusal
 from .._util.files import append_line, replace_file, replace_json
@@ -18,16 +17,6 @@ from .._util.text import decode, digest, stamp, utc_now
 
 SCHEMA_VERSION = 1
 FILE_NAME = "journal.jsonl"
-
-
-@dataclass(frozen=True)
-class Recorded:
-    """A write that a run made or may have made, and the object as it was before."""
-
-    intent: Json
-    backup: Json | None
-    # The server answered that it was done.
-    confirmed: bool = False
 
 
 class Journal:

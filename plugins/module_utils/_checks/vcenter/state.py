@@ -13,22 +13,19 @@ from ..._model import vcenter
 from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook, Severity
 from ..._model.objects import Obj, dig
 from ..._model.snapshot import Snapshot
-from ..._model.steps import Wait, Write
 from ..._options.settings import Settings
-from ..._util.errors import Refusal
 from ..._util.text import count, listed, one_line, parse_time, stamp
 
 ID = "vcenter"
 MOST_MESSAGES = 10
 LOOK_THERE = "In vCenter, open Workload Management, then Supervisors, and clear what the Supervisor's status names."
-NO_DRY_RUN = "vCenter has no dry run, so --check tries neither this write nor the privilege Namespaces.Manage."
 
 
 def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft]:
     if supervisor := vcenter.supervisor(snapshot):
         yield from filter(None, [_judge_state(snapshot, settings, supervisor)])
         return
-    doubt = _doubt(snapshot)
+    doubt = match_obstacle(snapshot)
     finding = Draft(check=ID, key=("match",), severity="warning", summary=f"{doubt.fact} Nothing is written there.")
     finding.evidence = [
         f"{each.at('status', 'name')} ({each.name}) is at {listed(each.at('status', 'endpoints')) or 'no address yet'}."
@@ -38,7 +35,7 @@ def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft]:
     yield finding
 
 
-def _doubt(snapshot: Snapshot) -> Obstacle:
+def match_obstacle(snapshot: Snapshot) -> Obstacle:
     if found := vcenter.matches(snapshot):
         return Obstacle(
             f"{count(len(found), 'Supervisor')} of this vCenter have the address that this run talks to.",
@@ -58,8 +55,8 @@ def _judge_state(snapshot: Snapshot, settings: Settings, supervisor: Obj) -> Dra
     has_failed = "ERROR" in (config, kubernetes) or config == "REMOVING"
     stays = config == "CONFIGURING" and since is not None and has_lasted(snapshot, settings, since)
     severity: Severity = "blocker" if has_failed or stays else "warning"
-    messages = _messages(supervisor)
-    summary = f"{_verdict(supervisor)}{f' since {stamp(since)}' if since else ''}. {next(iter(messages), '')}"
+    messages = messages_of(supervisor)
+    summary = f"{status_text(supervisor)}{f' since {stamp(since)}' if since else ''}. {next(iter(messages), '')}"
     finding = Draft(check=ID, key=("state",), severity=severity, summary=one_line(summary, 400), since=since)
     finding.evidence = messages or ["vCenter gives no message."]
     finding.next_steps = [LOOK_THERE]
@@ -68,7 +65,7 @@ def _judge_state(snapshot: Snapshot, settings: Settings, supervisor: Obj) -> Dra
     return finding
 
 
-def _verdict(supervisor: Obj) -> str:
+def status_text(supervisor: Obj) -> str:
     status = supervisor.raw["status"]
     return (
         f"vCenter has the Supervisor {status['name']} as {status.get('config_status')}, "
@@ -86,7 +83,7 @@ def _unsettled_since(supervisor: Obj) -> datetime | None:
     )
 
 
-def _messages(supervisor: Obj) -> list[str]:
+def messages_of(supervisor: Obj) -> list[str]:
     entries = [
         *(supervisor.at("status", "messages") or ()),
         *(supervisor.at("status", "kubernetes_status_messages") or ()),
@@ -102,39 +99,6 @@ def _messages(supervisor: Obj) -> list[str]:
         for each in _unmet(supervisor)
     ]
     return list(dict.fromkeys(texts))[:MOST_MESSAGES]
-
-
-def against_writing(snapshot: Snapshot) -> list[Obstacle]:
-    supervisor = vcenter.supervisor(snapshot)
-    if supervisor is None:
-        return [_doubt(snapshot)]
-    return [] if vcenter.is_running(supervisor) else [Obstacle(f"{_verdict(supervisor)}.", LOOK_THERE)]
-
-
-def until_applied(write: Write) -> Wait:
-    """Also compares all that the write was not meant to change."""
-    before, (change,) = write.target, write.changes
-
-    def pending(snapshot: Snapshot) -> str | None:
-        supervisor = vcenter.supervisor(snapshot)
-        now = supervisor if before.kind == vcenter.SUPERVISOR else snapshot.get(before.kind, "", before.name)
-        if supervisor is None or now is None:
-            raise Refusal(f"vCenter no longer shows {before}.")
-        if others := list(_differences(before.raw["spec"], now.raw["spec"], ("spec",), change.path)):
-            raise Refusal(f"More has changed in vCenter than was sent. Set it back there: {listed(others)}.")
-        if supervisor.at("status", "config_status") == "ERROR":
-            raise Refusal(f"{_verdict(supervisor)} after the change. {' '.join(_messages(supervisor)[:3])}")
-        return None if vcenter.is_running(supervisor) else f"{_verdict(supervisor)}."
-
-    return Wait(before, "Wait until vCenter has applied it, and compare the rest", pending, if_timed_out=(LOOK_THERE,))
-
-
-def _differences(old: object, new: object, path: tuple[str, ...], meant: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in sorted(old.keys() | new.keys()):
-            yield from _differences(old.get(key), new.get(key), (*path, key), meant)
-    elif path != meant and (old or new) and old != new:
-        yield one_line(f"{'.'.join(path[1:])} was {old} and is {new}", 500)
 
 
 def _outlook(diagnosis: Diagnosis, prospect: Prospect) -> Outlook:

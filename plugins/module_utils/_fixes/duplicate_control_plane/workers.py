@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..._facts.nodes import nodes_of
+from ..._facts.nodes import ask_for_remediation, nodes_of
 from ..._judging.check import halted
 from ..._model import kinds
 from ..._model.diagnosis import Obstacle
@@ -16,7 +16,7 @@ from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Step, Wait
 from ..._util.text import listed
-from ..node_replacement import ask_for_remediation, node_label, oldest_first, removal, unrest_in, until_removed
+from ..node_replacement import node_label, oldest_first, removal, unrest_in, until_removed
 from .originals import network_names, networks_of
 from .situation import Situation
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from ..._checks.vcenter.state import NO_DRY_RUN, against_writing, until_applied
 from ..._facts.node_networks import shown_pools
 from ..._model import kinds, vcenter
 from ..._model.address_ranges import Span, spans_of
@@ -17,6 +16,7 @@ from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Wait, Write
 from ..._options.settings import Settings
 from ..._util.text import count, listed
+from ..vcenter_gates import NO_DRY_RUN, against_writing, until_applied
 from . import advice
 from .remedies import ID, refused
 

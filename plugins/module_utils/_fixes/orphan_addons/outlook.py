@@ -4,22 +4,11 @@
 
 from __future__ import annotations
 
-from ..._facts.addon_usage import CNIS, PUBLIC_NAMESPACE, release_suffix
+from ..._facts.addon_usage import CNIS, PUBLIC_NAMESPACE, release_suffix, shipped_with
 from ..._judging.check import Prospect
 from ..._model import kinds
 from ..._model.diagnosis import Diagnosis, Outlook
-from ..._model.fields import flat_version, version_numbers
-from ..._model.objects import Obj
-from ..._model.snapshot import Snapshot
-
-
-def shipped_with(snapshot: Snapshot, release: str) -> list[Obj]:
-    """The AddonReleases that came with that Kubernetes release."""
-    return snapshot.lookup(kinds.ADDON_RELEASE, PUBLIC_NAMESPACE, _suffix, flat_version(release))
-
-
-def _suffix(addon_release: Obj) -> list[str | None]:
-    return [release_suffix(addon_release.name)]
+from ..._model.fields import version_numbers
 
 
 def outlook(diagnosis: Diagnosis, prospect: Prospect) -> Outlook:

@@ -11,9 +11,9 @@ from ..._judging.check import Check, Reversal, Underway
 from ..._model.diagnosis import Draft
 from ..._model.objects import Json
 from ..._model.snapshot import Snapshot
+from ..._model.steps import Recorded
 from ..._options.settings import Settings
 from ..._util.errors import NoVCenter
-from ..._writer.journal import Recorded
 from .deletions import recreation
 from .patches import reversion
 from .subject import ID, finding_for, kind_of

@@ -11,9 +11,8 @@ from ..._judging.check import Reversal, halted
 from ..._model.diagnosis import Draft, Obstacle, Undo
 from ..._model.objects import OUR_PREFIX, Json, Obj
 from ..._model.snapshot import Snapshot
-from ..._model.steps import Write
+from ..._model.steps import Recorded, Write
 from ..._util.text import digest
-from ..._writer.journal import Recorded
 from .subject import cluster_halted, finding_for, kind_of
 
 _SET_BY_THE_SERVER = (

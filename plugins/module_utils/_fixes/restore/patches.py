@@ -12,10 +12,9 @@ from ..._judging.check import Reversal, Revert, halted
 from ..._model.diagnosis import Blocked, Draft, Obstacle, Undo
 from ..._model.objects import PAUSED, Json, Obj
 from ..._model.snapshot import Snapshot
-from ..._model.steps import Change, Path, Step, Write, annotation, parse_pointer, pointer
+from ..._model.steps import Change, Path, Recorded, Step, Write, annotation, parse_pointer, pointer
 from ..._options.settings import Settings
 from ..._util.text import digest, parse_time
-from ..._writer.journal import Recorded
 from .subject import cluster_halted, finding_for, kind_of
 
 BY_HAND = "If the old value is still wanted, take it from the run's backup of that object and set it by hand."

@@ -7,7 +7,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from ..._checks.vcenter.state import against_writing
 from ..._judging.check import Check, Prospect, Reversal, Saving, Underway
 from ..._model import kinds, vcenter
 from ..._model.diagnosis import Blocked, Diagnosis, Draft, Outlook, Severity, Undo
@@ -19,6 +18,7 @@ from ..._options.parsing import nameserver_address, words
 from ..._options.settings import Settings
 from ..._util.errors import NoVCenter, Unknown
 from ..._util.text import count, listed
+from ..vcenter_gates import against_writing
 from . import vcenter_dns as dns
 from . import vm_operator
 

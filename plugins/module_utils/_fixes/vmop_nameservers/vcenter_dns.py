@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._checks.vcenter.state import NO_DRY_RUN, against_writing, until_applied
 from ..._model import vcenter
 from ..._model.diagnosis import Draft, Obstacle, Undo
 from ..._model.objects import Obj
@@ -16,6 +15,7 @@ from ..._options.parsing import nameserver_address
 from ..._options.settings import Settings
 from ..._util.commands import extra_variable
 from ..._util.text import listed
+from ..vcenter_gates import NO_DRY_RUN, against_writing, until_applied
 from . import vm_operator
 
 KEY = ("vcenter", "workload-dns")

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from ..._checks.supervisor_controllers import VM_OPERATOR
 from ..._model import kinds
 from ..._model.diagnosis import Obstacle
 from ..._model.objects import OUR_PREFIX, Obj
@@ -14,7 +15,7 @@ from ..._util.commands import kubectl
 from ..._util.errors import Refusal
 from ..._util.text import stamp
 
-NAMESPACE = "vmware-system-vmop"
+NAMESPACE = VM_OPERATOR
 CONFIG_NAME = "vmoperator-network-config"
 DEPLOYMENT_NAME = "vmware-system-vmop-controller-manager"
 NAMESERVERS = ("data", "nameservers")

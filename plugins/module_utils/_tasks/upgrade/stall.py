@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..._engine import causes
-from ..._fixes.cluster_upgrade import READINESS, UPGRADE
+from ..._fixes.cluster_upgrade import UPGRADE
 from ..._judging.case import Case
 from ..._judging.evaluation import evaluate
 from ..._model.finding import Finding
 from ..._model.snapshot import Snapshot, Source
+from ..._readiness.check import READINESS
 from ..._util.commands import extra_variable
 from ..session import Session
 

@@ -11,10 +11,11 @@ from threading import Event
 
 from ..._engine.approval import OutsidePlan
 from ..._engine.executor import Executor
-from ..._fixes.cluster_upgrade import READINESS, UPGRADE, assessment, upgrade_check
+from ..._fixes.cluster_upgrade import UPGRADE, upgrade_check
 from ..._judging.check import clusters_in_scope
 from ..._judging.evaluation import Verdict, evaluate
 from ..._model.snapshot import Snapshot
+from ..._readiness.check import READINESS, assessment
 from ..._readiness.version_owner import TAKEN_TO_NEXT
 from ..._runs.record import add_new
 from ..._sources.live import LiveSource
