@@ -6,7 +6,7 @@ LAB := PYTHONPATH=playbooks/collections:tests $(VENV)/bin/python
 PYTEST := pytest -q -rfEs -n 2 --dist loadgroup
 REFERENCE := PYTHONPATH=playbooks/collections:tools $(VENV)/bin/python -m reference
 
-.PHONY: demo test test-all lint package-checks pytest conformance awx-check benchmark versions reference sample
+.PHONY: demo test test-all test-extended lint package-checks pytest conformance awx-check benchmark versions reference sample
 
 demo: $(VENV)/lab
 	$(LAB) -m lab.demo
@@ -17,12 +17,17 @@ test: $(VENV)/dev
 
 test-all: test
 	$(MAKE) package-checks
-	$(MAKE) pytest ARGS="-m 'not quick'"
+	$(MAKE) pytest ARGS="-m 'not quick and not extended'"
+	$(LAB) -m lab.versions --offline
+
+test-extended: $(VENV)/dev
+	$(MAKE) pytest ARGS="-m extended"
 
 lint: $(VENV)/dev
 	ruff format --check .
 	ruff check .
 	mypy
+	PYTHONPATH=playbooks/collections lint-imports --cache-dir .cache/imports
 	$(LAB) -m lab.other_collections
 	ANSIBLE_COLLECTIONS_PATH=playbooks/collections:.cache/collections ansible-lint --offline </dev/null
 	$(REFERENCE) --check

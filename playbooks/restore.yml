@@ -14,7 +14,7 @@
     - name: Find what there is to undo
       vks.remediation.restore:
       module_defaults:
-        vks.remediation.restore: "{{ lookup('vks.remediation.options', 'restore') | combine({'scan_only': true}) }}"
+        vks.remediation.restore: "{{ lookup('vks.remediation.options', 'restore') | combine({'internal': {'scan_only': true}}, recursive=true) }}"
       delegate_to: localhost
       become: false
       vars:

@@ -1,5 +1,5 @@
 ---
-# For each guest cluster that is to be read with vks_guests: login or a kubeconfig. It has no right to Secrets, and none
+# For each guest cluster that is to be read with vks_guests: login or a kubeconfig. It has no permission to Secrets, and none
 # to write. Bind it there, as in: kubectl create clusterrolebinding vks-remediation --clusterrole vks-remediation-guest --user sso:USER@DOMAIN
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,5 +1,5 @@
 ---
-# For preflight.yml, collect.yml and remediate.yml --check. It has no right to Secrets.
+# For preflight.yml, collect.yml and remediate.yml --check. It has no permission to Secrets.
 apiVersion: v1
 kind: List
 items:

@@ -1,5 +1,3 @@
-import os
-import time
 from contextlib import ExitStack
 from functools import partial
 
@@ -10,10 +8,6 @@ from lab.server import Lab
 from lab.vcenter import VCenter
 from lab.web import Front
 from lab.world import World
-
-# Seconds since the epoch. With it, each test's first case runs first, and its others only while there is time.
-DEADLINE = float(os.environ.get("VKS_TEST_DEADLINE") or 0)
-IS_FURTHER_CASE = pytest.StashKey[bool]()
 
 
 @pytest.fixture(scope="session")
@@ -41,18 +35,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "unit":
             item.add_marker("quick")
-    if DEADLINE:
-        seen = set()
-        for item in items:
-            has_own_place = item.get_closest_marker("quick") or item.get_closest_marker("xdist_group")
-            item.stash[IS_FURTHER_CASE] = item.function in seen and not has_own_place
-            seen.add(item.function)
-        items.sort(key=lambda item: item.stash[IS_FURTHER_CASE])
-
-
-def pytest_runtest_setup(item):
-    if item.stash.get(IS_FURTHER_CASE, False) and time.time() > DEADLINE:
-        pytest.skip("VKS_TEST_DEADLINE has passed, and another case of this test has run")
 
 
 def pytest_generate_tests(metafunc):

@@ -14,16 +14,16 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._fixes.cluster_upgrade import UPGRADE
 from ..module_utils._model.objects import Json
-from ..module_utils._options.catalog import spec_of
+from ..module_utils._options.catalog import INTERNAL, spec_of
 from ..module_utils._tasks.upgrade.task import upgrade_task
 from ..module_utils._util.errors import Refusal
 from ..module_utils._util.polling import poll
 from ..module_utils._util.text import one_line
 from ..plugin_utils._actions.forked import let_ansible_remove_temporary_files
-from ..plugin_utils._actions.module import prepare
 from ..plugin_utils._actions.run import RunAction, show
+from ..plugin_utils._ansible import environment_of
 from ..plugin_utils._awx.job import slice_id
-from ..plugin_utils._input.module_options import options_for
+from ..plugin_utils._input.module_options import known_to_the_controller, options_for
 from ..plugin_utils._input.variables import Variables
 
 
@@ -50,16 +50,12 @@ class ActionModule(RunAction):
         _end_with_the_playbook()
         let_ansible_remove_temporary_files()
         # As a module would have it. This process ends with the task.
-        environment: Json = {}
-        self._compute_environment_string(environment)
-        os.environ.update({name: str(value) for name, value in environment.items()})
+        os.environ.update(environment_of(self))
 
         fleet = [self._options_of(host, options, task_vars) for host in options["supervisors"] or ()] or [options]
         variables = Variables(task_vars, self._templar)
         for each in fleet:
-            given = {name: each[name] for name in (*self._task.args, "slips") if name in each}
-            prepare(given, variables)
-            each |= given
+            each |= known_to_the_controller({name: each[name] for name in (*self._task.args, INTERNAL)}, variables)
         is_dry = self._task.check_mode or options["dry_run"] or variables.is_dry_run
         result = upgrade_task(fleet, bool(is_dry), lambda line: show(one_line(line)))
         for warning in result.pop("warnings", ()):
@@ -73,7 +69,7 @@ class ActionModule(RunAction):
         """The task's own options go before the host's variables."""
         if host not in task_vars["hostvars"]:
             raise Refusal(f"supervisors: the inventory has no host {host}.")
-        variables = options_for(UPGRADE, self.variables_of(host, task_vars), self._loader)
+        variables = options_for(UPGRADE, self.variables_of(host, task_vars))
         own = {name: given[name] for name in self._task.args}
         checked = ArgumentSpecValidator(copy.deepcopy(self.OPTIONS)).validate(variables | own | {"name": host})
         if checked.error_messages:

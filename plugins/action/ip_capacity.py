@@ -4,8 +4,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._actions.module import Writing
+from ..plugin_utils._actions.module import WriteAction
 
 
-class ActionModule(Writing):
+class ActionModule(WriteAction):
     pass

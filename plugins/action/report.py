@@ -46,7 +46,7 @@ class ActionModule(RunAction):
         if baseline:
             keep_baseline(report, run, options["baseline"])
         variables = Variables(task_vars, self._templar)
-        line = CommandLine.of_this_run(run.policy.purpose, variables.secrets())
+        line = CommandLine.of_this_run(run.purpose, variables.secrets())
         report["next"] = next_commands(run, report, line, bool(variables.value("dry_run")))
         chosen = options["metrics_file"]
         publish_metrics(report, Path(chosen or run.path.parent / "metrics.prom"), bool(chosen))

@@ -33,7 +33,7 @@ class ActionModule(RunAction):
                 "slicing to 1. Or, to apply a plan everywhere at once, set vks_serial to 100%."
             )
         fixes = review(run)
-        if run.refusals and not run.policy.is_playbook:
+        if run.refusals and not run.is_playbook:
             raise Refusal(" ".join(run.refusals))
         # Dry runs change nothing, so they need no batches.
         return {"fixes": fixes, "serial": ["100%"] if run.check_mode or run.refusals else serial}

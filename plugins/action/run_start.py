@@ -10,7 +10,6 @@ from ..module_utils._model.objects import Json
 from ..module_utils._options.parsing import words
 from ..module_utils._runs.baseline import LATEST, load
 from ..module_utils._runs.folder import Run
-from ..module_utils._runs.policy import OWN_PLAY, POLICIES
 from ..module_utils._util.text import listed, one_line
 from ..plugin_utils._actions.run import RunAction, show
 from ..plugin_utils._awx.job import is_job, slice_id
@@ -22,16 +21,11 @@ class ActionModule(RunAction):
     OPTIONS = {
         "output_dir": {"type": "path"},
         "ticket": {"type": "str"},
-        "purpose": {
-            "type": "str",
-            "default": OWN_PLAY.purpose,
-            "choices": [purpose for purpose, policy in POLICIES.items() if not policy.is_one_task],
-        },
     }
 
     def work(self, options: Json, task_vars: Json) -> Json:
-        policy = POLICIES[options["purpose"]]
-        if policy.is_playbook:
+        purpose = task_vars.get("__vks_purpose", "roles")
+        if purpose != "roles":
             require_loaded_inventory(task_vars)
         hosts = [str(host) for host in task_vars["ansible_play_batch"]]
         fleet = {host: self.variables_of(host, task_vars) for host in hosts}
@@ -44,7 +38,7 @@ class ActionModule(RunAction):
             load(str(baseline), Path())
         run = Run.start(
             options["output_dir"],
-            policy=policy,
+            purpose=purpose,
             # The task's keyword can be set without --check, and --check without the keyword.
             check_mode=bool(self._task.check_mode or task_vars.get("ansible_check_mode") or dry),
             hosts=hosts,
@@ -54,7 +48,7 @@ class ActionModule(RunAction):
             under_awx=is_job(task_vars),
             slice_id=slice_id(task_vars),
         )
-        if not run.check_mode and (policy.writes or not policy.is_playbook):
+        if run.will_write or not (run.check_mode or run.is_playbook):
             # A run that is cancelled prints no summary, and a restore needs its id.
             show(f"Run {run.run_id} starts.")
         return {"run_dir": str(run.path), "run_id": run.run_id, "hosts": run.hosts, "check_mode": run.check_mode}

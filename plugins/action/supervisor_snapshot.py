@@ -4,8 +4,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._actions.module import Reading
+from ..plugin_utils._actions.module import ReadAction
 
 
-class ActionModule(Reading):
+class ActionModule(ReadAction):
     pass

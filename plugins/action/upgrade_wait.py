@@ -11,15 +11,16 @@ from ..module_utils._options.catalog import spec_of
 from ..module_utils._tasks.result import run_task
 from ..module_utils._tasks.upgrade.wait import wait_for_upgrades
 from ..module_utils._util.text import one_line
-from ..plugin_utils._actions.module import prepare
 from ..plugin_utils._actions.run import RunAction, show
+from ..plugin_utils._input.module_options import known_to_the_controller
 
 
 class ActionModule(RunAction):
     OPTIONS = spec_of("upgrade_wait")
 
     def work(self, options: Json, task_vars: Json) -> Json:
-        prepare(options := {name: value for name, value in options.items() if value is not None})
+        options = {name: value for name, value in options.items() if value is not None}
+        options |= known_to_the_controller(options)
         wait = partial(
             wait_for_upgrades, show=lambda line: show(one_line(f"[{task_vars['inventory_hostname']}] {line}"))
         )

@@ -90,18 +90,9 @@ options:
     description: The folder of a run to take part in, from M(vks.remediation.run_start). Without it, the task is a run of
       its own.
     type: path
-  working_dir:
-    description: The folder that relative paths start from. The roles pass the one that C(ansible-playbook) was started in.
-    type: path
-  slips:
-    description: Messages about input that may have been meant to hold the run back. They stop a real run. The roles pass
-      them.
-    type: list
-    elements: str
-  scratch_dir:
-    description: A folder that all tasks of one C(ansible-playbook) share, so that a refused password is sent once. It is
-      set for you.
-    type: path
+  internal:
+    description: Private. The roles and the controller set it.
+    type: raw
 requirements:
   - jmespath >= 1.0
   - kubernetes >= 31, except 36.0.0 and 36.0.1
@@ -229,16 +220,10 @@ options:
     description: A release's name or version, a prefix such as V(v1.34) for its newest ready release, or V(next) for that
       of each cluster's next minor.
     type: raw
-  pinned_releases:
-    description: 'What O(target_version) stands for in each cluster, as C({namespace/cluster: release}). A plan passes it.'
-    type: raw
 """
 
     WAVES = r"""
 options:
-  pinned_waves:
-    description: 'Each cluster''s wave, as C({namespace/cluster: number}). A plan passes it.'
-    type: raw
   waves:
     description: How many clusters of the whole fleet each wave upgrades, as numbers or shares. The last size repeats. By
       default V(1, 25%), or what the plan has.
@@ -267,11 +252,6 @@ options:
     description: Seconds that controllers get to react to a change of a Cluster or control plane before it is read again.
     type: int
     default: 5
-  batch:
-    description: The hosts that are being fixed together. A failed fix on any other host of the run holds this one back. The
-      roles pass it.
-    type: list
-    elements: str
 """
 
     IP_CAPACITY = r"""
@@ -301,10 +281,6 @@ options:
   restore_from:
     description: The folder of the run to undo. Where that is gone, its id, together with O(backup_namespace).
     type: str
-  scan_only:
-    description: Only list what there is to undo, without dry runs. The playbook does this before it forms batches.
-    type: bool
-    default: false
 """
 
     STALE_MACHINESETS = r"""

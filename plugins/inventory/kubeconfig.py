@@ -46,10 +46,10 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
-from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._clients.kubeconfig import Kubeconfig
 from ..module_utils._util.errors import VksError
+from ..plugin_utils._ansible import never_templated
 from ..plugin_utils._input.kubeconfig_contexts import one_for_each_supervisor
 
 
@@ -76,6 +76,6 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         for server, context in chosen.items():
             name = re.sub(r"[^A-Za-z0-9.-]+", "_", server.partition("://")[2]).strip("_")
             inventory.add_host(name, group="supervisors")
-            inventory.set_variable(name, "vks_context", wrap_var(context.name))
+            inventory.set_variable(name, "vks_context", never_templated(context.name))
             if files:
-                inventory.set_variable(name, "vks_kubeconfig", wrap_var(files))
+                inventory.set_variable(name, "vks_kubeconfig", never_templated(files))

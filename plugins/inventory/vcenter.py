@@ -90,7 +90,6 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
-from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._clients.target import Target, vcenter_target
 from ..module_utils._clients.vcenter.fleet import fleet_of
@@ -98,6 +97,7 @@ from ..module_utils._model.objects import Json
 from ..module_utils._options.parsing import words
 from ..module_utils._util.errors import Refusal, VksError
 from ..module_utils._util.text import did_you_mean, digest
+from ..plugin_utils._ansible import never_templated
 from ..plugin_utils._input.inventory import GROUP
 
 _CONNECTION = ("port", "username", "password", "validate_certs", "ca_cert")
@@ -200,7 +200,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):  # type: i
         self.inventory.add_host(name, group=GROUP)
         for key, value in variables.items():
             if value is not None:
-                self.inventory.set_variable(name, key, wrap_var(value))
+                self.inventory.set_variable(name, key, never_templated(value))
         strict, known = self.get_option("strict"), self.inventory.get_host(name).get_vars()
         self._set_composite_vars(self.get_option("compose"), known, name, strict=strict)
         self._add_host_to_composed_groups(self.get_option("groups"), {}, name, strict=strict)

@@ -48,6 +48,6 @@ from ..plugin_utils._input.variables import Variables
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Json | None = None, **kwargs: Any) -> list[Json]:
         try:
-            return [options_for(module, Variables(variables or {}, self._templar), self._loader) for module in terms]
+            return [options_for(module, Variables(variables or {}, self._templar)) for module in terms]
         except VksError as error:
             raise AnsibleLookupError(str(error)) from None

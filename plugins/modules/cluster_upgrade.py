@@ -160,7 +160,7 @@ clusters:
       sample:
         v1.34.1+vmware.1: 2
     link:
-      description: The step at which its rollout is blocked, or null.
+      description: The stage at which its rollout is blocked, or null.
       type: str
       sample: drain
     readiness:

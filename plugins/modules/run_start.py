@@ -18,11 +18,6 @@ options:
   ticket:
     description: A change ticket's reference, for the report and the journal. By default C(vks_ticket).
     type: str
-  purpose:
-    description: The playbook that is in charge. With V(roles), a task that meets a problem fails at once.
-    type: str
-    choices: [roles, remediate, upgrade, preflight, restore, collect]
-    default: roles
 extends_documentation_fragment:
   - vks.remediation._options.run
 """

@@ -22,14 +22,17 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 class Result:
     label: str
     value: float
-    target: float
+    # None for a figure that is only reported.
+    target: float | None
     is_minimum: bool = False
 
     @property
     def met(self):
-        return self.value >= self.target if self.is_minimum else self.value <= self.target
+        return self.target is None or (self.value >= self.target if self.is_minimum else self.value <= self.target)
 
     def __str__(self):
+        if self.target is None:
+            return f"{self.label:<64}{self.value:7.2f}"
         return f"{self.label:<64}{self.value:7.2f}  target {'>=' if self.is_minimum else '<='} {self.target:<5}{'met' if self.met else 'MISSED'}"
 
 

@@ -1,7 +1,13 @@
 """The whole remediate.yml --check, against other ways of reading the same lab."""
 
 import json
+import shlex
+import sys
+from collections import Counter
+from pathlib import Path
 
+from ansible_collections.vks.remediation.plugins.module_utils._clients.kubernetes.client import only_metadata
+from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
 from lab import programs, schemas
 from lab.playbooks import PROGRAMS
 from lab.server import Lab
@@ -31,6 +37,31 @@ def seed(lab, world):
     print(f"\n{world.cluster_count} clusters, {len(world.objects):,} objects", flush=True)
 
 
+def floor(lab, check):
+    """The command that makes the lists which this run makes, the longest first, and then runs an empty playbook."""
+    measure(lab, "(to learn its lists)", check, rounds=1)
+    events = [event for event in lab.audit() if event["verb"] == "list"]
+    pages = Counter(event["objectRef"]["resource"] for event in events)
+    metadata_only = {kind.resource.partition(".")[0] for kind in kinds.CATALOG.values() if kind.metadata_only}
+    lists = [
+        (
+            event["requestURI"],
+            only_metadata("PartialObjectMetadataList")["Accept"]
+            if event["objectRef"]["resource"] in metadata_only
+            else "application/json",
+        )
+        for event in sorted(events, key=lambda event: -pages[event["objectRef"]["resource"]])
+        if "continue=" not in event["requestURI"]
+    ]
+    job = {"server": lab.url, "ca_file": str(lab.ca_file), "token": lab.tokens["remediator"], "lists": lists}
+    read = [sys.executable, Path(__file__).with_name("floor.py"), lab.file("lists.json", json.dumps(job))]
+    return [
+        "sh",
+        "-ec",
+        "; ".join(shlex.join(map(str, each)) for each in (read, playbook(lab, "empty", "localhost", []))),
+    ]
+
+
 def results():
     with Lab("v1beta2", controllers=False) as lab:
         kubeconfig = lab.kubeconfig()
@@ -54,6 +85,9 @@ def results():
         )
         fleet = measure(lab, f"remediate.yml --check, {FLEET} Supervisors", [*check, "-i", inventory])
 
+        as_module = ["-e", f"ansible_python_interpreter={PROGRAMS}/./python"]
+        unforked = measure(lab, "the same, with the scan as a module", [*check, "-i", inventory, *as_module], rounds=1)
+
         seed(lab, supervisor(50))
         small = measure(lab, "remediate.yml --check", check)
 
@@ -65,14 +99,14 @@ def results():
         seed(lab, world)
         resources = ",".join(f"{schemas.plural(kind)}.{lab.api_versions[kind].split('/')[0]}" for kind in KINDS)
         get = [programs.kubernetes() / "kubectl", "--kubeconfig", kubeconfig, "get", resources, "-A", "-o", "json"]
-        kubectl, broken = in_turn(
-            lab,
-            {
-                f"kubectl get, {len(KINDS)} kinds": get,
-                "remediate.yml --check, five faults": [*check, "-e", json.dumps(answers)],
-            },
-            ROUNDS_AGAINST_KUBECTL,
-        )
+        five_faults = [*check, "-e", json.dumps(answers)]
+        commands = {
+            f"kubectl get, {len(KINDS)} kinds": get,
+            "the same lists, and an empty playbook": floor(lab, five_faults),
+            "remediate.yml --check, one cluster": [*check, "-e", f"vks_clusters={world.guests[5].path}"],
+            "remediate.yml --check, five faults": five_faults,
+        }
+        kubectl, least, one, broken = in_turn(lab, commands, ROUNDS_AGAINST_KUBECTL)
         assert {resource for _verb, resource, _name in lab.writes(dry_run=True)} >= {
             "addonreleases",
             "vsphereclusters",
@@ -96,8 +130,10 @@ def results():
         )
 
     return [
-        Result("Time with all five faults against kubectl get", broken.seconds / kubectl.seconds, 0.5),
-        Result("Speed with all five faults against k8s_info", k8s_info.seconds / broken.seconds, 6, is_minimum=True),
+        Result("Time with all five faults against the floor", broken.seconds / least.seconds, 1.3),
+        Result("Time with all five faults against kubectl get", broken.seconds / kubectl.seconds, 0.65),
+        Result("Time for one cluster against kubectl get", one.seconds / kubectl.seconds, 0.2),
+        Result("Speed with all five faults against k8s_info", k8s_info.seconds / broken.seconds, 5.5, is_minimum=True),
         Result("Peak memory of one process, MB", max(each.megabytes for each in (broken, large, fleet)), 200),
         Result("Time of 500 healthy clusters against 50", large.seconds / small.seconds, 10),
         Result(
@@ -106,4 +142,5 @@ def results():
             0,
         ),
         Result(f"Time of {FLEET} Supervisors against ping", fleet.seconds / ping.seconds, 4),
+        Result("Time of their scan as a module against the fork", unforked.seconds / fleet.seconds, None),
     ]

@@ -88,7 +88,7 @@ def test_the_read_only_identity_plans_everything_and_can_write_nothing(lab, worl
     assert (duplicate["outcome"], len(duplicate["unchecked"])) == ("planned", 1)
     assert "patch clusters.cluster.x-k8s.io in team-a" in duplicate["missing_rights"]
     run("remediate", vks_kubeconfig=lab.kubeconfig("reader"), **scenarios.ANSWERS).failed(
-        "Missing rights: delete machinesets.cluster.x-k8s.io in team-a"
+        "Missing permissions: delete machinesets.cluster.x-k8s.io in team-a"
     )
     assert lab.writes() == []
     assert set(run("remediate", vks_plan=str(plan.folder)).succeeded().outcomes.values()) == {"fixed"}

@@ -33,9 +33,7 @@ class Sweep:
     def run(self, fault):
         """Checks what must hold whatever the fault was, and returns whether the fix went through."""
         lab = self.lab
-        if self.fix is None:
-            self.fix = fixes.stage(lab, self.name)
-        fix = self.fix
+        fix = self.fix or self.stage()
         self.front.requests.clear()
         self.front.fault = fault
         lab.forget_audit()
@@ -60,17 +58,28 @@ class Sweep:
         return self.run(lambda _request: fault if len(self.front.requests) == position + 1 else None)
 
     def on_every_first_try(self, fault):
-        """For each read in one run: the client's retry is let through."""
-        retrying = [False]
+        """For each read and each write in one run. The retry is let through."""
+        retrying, faulted = {True: False, False: False}, []
 
         def answer(request):
-            if request.writes or len(self.front.requests) == 1:
+            if len(self.front.requests) == 1:
                 return None
-            retrying[0] = not retrying[0]
-            self.tally["faults"] += retrying[0]
-            return fault if retrying[0] else None
+            # A write whose reply is lost has been made, and is not tried again.
+            retrying[request.writes] = not retrying[request.writes] or (request.writes and fault == "lose")
+            if not retrying[request.writes]:
+                return None
+            self.tally["faults"] += 1
+            faulted.extend([request] * request.writes)
+            return fault
 
-        return self.run(answer)
+        write_count = (self.fix or self.stage()).write_count
+        went_through = self.run(answer)
+        assert len(faulted) >= write_count
+        return went_through
+
+    def stage(self):
+        self.fix = fixes.stage(self.lab, self.name)
+        return self.fix
 
 
 def first_of_each(requests):
@@ -79,6 +88,25 @@ def first_of_each(requests):
     return sorted({*firsts.values(), *(position for position, request in enumerate(requests) if request.writes)})
 
 
+@pytest.mark.parametrize("fault", FAULTS[1:])
+@pytest.mark.parametrize("name", fixes.NAMES)
+def test_a_passing_fault_on_each_read_and_each_write(lab, front, tmp_path, name, fault):
+    assert Sweep(lab, front, tmp_path, name).on_every_first_try(fault)
+
+
+@pytest.mark.parametrize("name", fixes.NAMES)
+def test_each_write_in_turn_is_forbidden(lab, front, tmp_path, name):
+    sweep = Sweep(lab, front, tmp_path, name)
+    for number in range(1, sweep.stage().write_count + 1):
+        sweep.run(
+            lambda request, number=number: (
+                403 if request.writes and sum(each.writes for each in front.requests) == number else None
+            )
+        )
+        assert sum(each.writes for each in front.requests) >= number
+
+
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("name", "fault"),
     [(name, fault) for name in fixes.NAMES for fault in ((403, 500, "lose") if name in WITH_NODES else FAULTS)],
@@ -97,8 +125,7 @@ def test_each_request_in_turn(lab, front, tmp_path, name, fault):
                 {*first_of_each(requests), *(positions[~each] for each in first_of_each(requests[::-1]))}
             )
     else:
-        # The client absorbs these on a read, so one run can meet them on all its reads.
-        assert sweep.on_every_first_try(fault)
+        # The client absorbs these on a read.
         positions = [position for position, request in enumerate(requests) if request.writes or not position]
     for position in positions:
         went_through = sweep.at(position, fault)

@@ -65,7 +65,7 @@ def test_unreachable_supervisors_are_reported_and_stop_nobody(sites, fleet):
 def test_a_failed_fix_stops_later_batches_only(sites, fleet, serial, second):
     sites["site-a"].tokens["remediator"], token = sites["site-a"].tokens["reader"], sites["site-a"].tokens["remediator"]
     try:
-        outcome = fleet("remediate", group_vars={"vks_serial": serial}).failed("Missing rights")
+        outcome = fleet("remediate", group_vars={"vks_serial": serial}).failed("Missing permissions")
     finally:
         sites["site-a"].tokens["remediator"] = token
     assert outcomes(outcome) == {"site-a": ["failed"], "site-b": [second]}
@@ -202,3 +202,16 @@ def test_a_slow_supervisor_is_given_up_at_the_scan_timeout(sites, fleet, manner)
         front.stop()
     assert (outcome.supervisors["slow"]["status"], outcomes(outcome)["site-b"]) == ("unreachable", ["fixed"])
     assert (outcome.supervisors["slow"]["checks"]["stale_machinesets"], sites["site-a"].writes()) == ("unknown", [])
+
+
+@pytest.mark.quick
+def test_a_run_for_one_cluster_lists_no_other_namespaces_nodes(lab, world, run):
+    for namespace in ("a", "b"):
+        Guest(world, namespace, "c").stale_set()
+    lab.load(world, validate=False)
+    outcome = run("remediate", "--check", vks_clusters="a/c").succeeded()
+    assert outcome.outcomes == {"stale_machinesets/a/c-np0-old": "planned"}
+    of_nodes = (
+        each["objectRef"] for each in lab.audit() if "machines" in each.get("objectRef", {}).get("resource", "")
+    )
+    assert {each.get("namespace") for each in of_nodes} == {"a"}

@@ -228,7 +228,7 @@ def test_a_secret_with_a_new_uid_is_not_called_fixed(lab, front, tmp_path):
 
     front.after = regenerate
     assert (
-        "Secret a/c-ca did not come through"
+        "Secret a/c-ca did not survive"
         in run_module(fix.module, tmp_path, kubeconfig=lab.kubeconfig(server=front.url))["msg"]
     )
 

@@ -49,13 +49,13 @@ def test_four_nights(lab, world, front, run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("slip", "message"),
+    ("mistake", "message"),
     [({"vks_baseline": "last"}, "Cannot read the baseline"), ({"vks_fail_on": "news"}, "Did you mean new")],
 )
-def test_a_slip_stops_the_run_at_its_start(lab, world, run, slip, message):
+def test_an_input_error_stops_the_run_at_its_start(lab, world, run, mistake, message):
     Guest(world, "a", "c").stale_set()
     lab.load(world)
-    run("remediate", **slip).failed(message)
+    run("remediate", **mistake).failed(message)
     assert lab.writes() == []
 
 

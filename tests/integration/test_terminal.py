@@ -43,7 +43,7 @@ def test_a_consent_is_one_paste_and_no_command_holds_a_credential(lab, world, fr
     assert not lab.get(first.stale) and lab.get(second.stale)
 
 
-def test_a_plan_with_a_slip_offers_no_command(lab, world, run):
+def test_a_plan_with_an_input_error_offers_no_command(lab, world, run):
     Guest(world, "a", "c").stale_set()
     lab.load(world)
     assert "ansible-playbook" not in "".join(run("remediate", "--check", vks_cluster="a/c").summary)

@@ -140,7 +140,7 @@ def test_preflight_gives_the_verdict_with_read_rights_and_fails_on_no_go(lab, wo
         ({"vks_start_until": "2020-01-01 04:00"}, "has passed"),
     ],
 )
-def test_a_slip_gets_one_message_and_starts_nothing(lab, world, upgrade, variables, message):
+def test_an_input_error_gets_one_message_and_starts_nothing(lab, world, upgrade, variables, message):
     ready_guest(world, "a", "c"), ready_guest(world, "b", "c")
     lab.load(world, validate=False)
     outcome = upgrade(**variables).failed(message)

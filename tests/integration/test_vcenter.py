@@ -166,7 +166,7 @@ def test_a_range_that_does_not_fit_is_refused(call, vcenter, wanted, reason):
         ({"workload": ["10.64.1.1-10.64.1.9", "10.64.1.5-10.64.1.12"]}, "vks_add_addresses"),
     ],
 )
-def test_a_slip_in_the_ranges_fails_before_any_write(call, vcenter, asked, reason):
+def test_an_input_error_in_the_ranges_fails_before_any_write(call, vcenter, asked, reason):
     result = call("ip_capacity", add_addresses=asked)
     assert result["failed"] and reason in result["msg"]
     assert not vcenter.writes

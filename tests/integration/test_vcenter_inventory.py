@@ -1,4 +1,4 @@
-"""From a vCenter's address to a mended fleet."""
+"""From a vCenter's address to a fixed fleet."""
 
 import json
 import subprocess

@@ -7,7 +7,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._engine.registry i
 from ansible_collections.vks.remediation.plugins.module_utils._judging.evaluation import evaluate
 from ansible_collections.vks.remediation.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.vks.remediation.plugins.module_utils._options.settings import Settings
-from ansible_collections.vks.remediation.plugins.module_utils._sources.kubectl_dump import Dump
+from ansible_collections.vks.remediation.plugins.module_utils._sources.kubectl_dump import KubectlDump
 from ansible_collections.vks.remediation.plugins.module_utils._tasks import collect, fix, scan
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.restore import restore_run
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.result import run_task
@@ -18,7 +18,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._util.errors impor
 CHECKS = all_checks()
 
 
-class MemorySource(Dump):
+class MemorySource(KubectlDump):
     """A world as a live Supervisor would show it. The kinds named in hidden are forbidden."""
 
     offline = False
@@ -52,7 +52,7 @@ def checks_for(source):
     return [check for check in CHECKS.values() if check.is_wanted(source, Settings.from_options({}))]
 
 
-def verdict_on(source, check, **options):
+def result_on(source, check, **options):
     """A check, or its id. The verdict has its findings as they are reported."""
     verdict = evaluate(
         CHECKS.get(check, check) if isinstance(check, str) else check, Snapshot(source), Settings.from_options(options)
@@ -62,7 +62,7 @@ def verdict_on(source, check, **options):
 
 
 def judge(world, check, hidden=(), **options):
-    return verdict_on(MemorySource(world, hidden), check, **options)
+    return result_on(MemorySource(world, hidden), check, **options)
 
 
 def run_module(name, folder, /, check_mode=False, may_crash=False, **options):

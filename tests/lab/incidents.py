@@ -60,7 +60,7 @@ def event(g, obj, reason, message):
     g.add("Event", f"{name_of(obj)}.1", type="Warning", reason=reason, message=message, involvedObject=involved)
 
 
-@incident("drain_blocked", "drain", "shop-np0-now-1", "disruption budget", "Do not delete", generation="v1beta1")
+@incident("drain_blocked", "drain", "shop-np0-now-1", "PodDisruptionBudget", "Do not delete", generation="v1beta1")
 def drain_of_an_old_release_gives_no_reason(g):
     fails(old_worker_leaves(g), "DrainingSucceeded", "Draining", "Draining the node before deletion")
 

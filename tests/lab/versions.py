@@ -1,4 +1,7 @@
-"""Runs the main scenario, a fleet and each kind of login on the oldest and the newest supported stack."""
+"""Runs the main scenario, a fleet and each kind of login on the oldest and the newest supported stack.
+
+With --offline, only one scenario on saved files.
+"""
 
 import os
 import subprocess
@@ -20,7 +23,7 @@ TESTS = (
     "test_bad_input.py::test_text_from_the_supervisor_stays_text",
     "test_installed.py::test_a_role_and_a_module_each_work_alone",
     "test_fleet.py",
-    "test_slips.py",
+    "test_input_errors.py",
     "test_terminal.py",
     "test_nightly.py::test_four_nights",
     "test_vcenter_inventory.py::test_from_a_vcenters_address_to_two_mended_supervisors",
@@ -48,8 +51,30 @@ def see_that_an_older_stack_is_refused():
     print("too old: each playbook says so on Python 3.9 and ansible-core 2.15", flush=True)
 
 
-def main():
-    see_that_an_older_stack_is_refused()
+def read_the_sample(stack):
+    """Every use of ansible-core's internals is on this path, and it needs no server."""
+    sample = programs.ROOT / "samples/supervisor.snapshot.json.gz"
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "fleet.yml").write_text(
+            f"supervisors: {{hosts: {{paris: {{vks_snapshot: {sample}}}, austin: {{}}}}}}"
+        )
+
+        def run(playbook, arguments):
+            return paste(
+                Path(home),
+                f"{stack}/ansible-playbook {programs.ROOT}/playbooks/{playbook}.yml -i fleet.yml --check {arguments}",
+            )
+
+        assert "planned" in run("remediate", "--limit paris -e vks_nameservers=10.0.0.53").succeeded().outcomes.values()
+        assert run("upgrade", "--limit paris -e 'vks_target_version=next vks_guests=off'").supervisor["clusters"]
+        mistaken = run("remediate", "--limit 'paris,!austn' -e dry_run=yes -e 'vks_ignore=a, b' -e vks_strict=true")
+        for message in ("Did you mean austin?", "Did you mean -e vks_dry_run", "Ansible cut -e vks_ignore"):
+            mistaken.failed(message)
+
+
+def main(is_offline):
+    if not is_offline:
+        see_that_an_older_stack_is_refused()
     for name, (python, packages) in STACKS.items():
         stack, pip = install(name, python, [*packages, "jmespath"])
         installed = subprocess.run([*pip, "freeze"], check=True, capture_output=True, text=True).stdout.split()
@@ -58,15 +83,25 @@ def main():
             ", ".join(line for line in installed if line.startswith(("ansible-core", "kubernetes"))),
             flush=True,
         )
-        command = [sys.executable, "-m", "pytest", "-q", "-n", "2", *(f"tests/integration/{test}" for test in TESTS)]
-        subprocess.run(
-            command,
-            cwd=programs.ROOT,
-            env=os.environ | {"VKS_TEST_STACK": str(stack)},
-            stdin=subprocess.DEVNULL,
-            check=True,
-        )
+        read_the_sample(stack)
+        if not is_offline:
+            command = [
+                sys.executable,
+                "-m",
+                "pytest",
+                "-q",
+                "-n",
+                "2",
+                *(f"tests/integration/{test}" for test in TESTS),
+            ]
+            subprocess.run(
+                command,
+                cwd=programs.ROOT,
+                env=os.environ | {"VKS_TEST_STACK": str(stack)},
+                stdin=subprocess.DEVNULL,
+                check=True,
+            )
 
 
 if __name__ == "__main__":
-    main()
+    main("--offline" in sys.argv)

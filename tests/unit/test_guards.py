@@ -147,7 +147,7 @@ def test_an_edit_that_is_reverted_while_it_settles_is_not_a_fix(world, api, modu
 def test_a_fix_fails_if_what_had_to_survive_it_did_not(world, api, module):
     guest = Guest(world, "a", "c").duplicate()
     api.after = lambda request: request.writes and len(api.writes) == 5 and world.remove(guest.secrets[0])
-    assert "Secret a/c-ca did not come through" in only(module("duplicate_control_plane"))["error"]
+    assert "Secret a/c-ca did not survive" in only(module("duplicate_control_plane"))["error"]
 
 
 def test_a_fault_that_ends_after_the_mark_is_not_called_fixed(world, api, module):
@@ -187,11 +187,11 @@ def test_nothing_is_deleted_unless_its_backup_has_arrived(stale, api, module, mo
 def test_a_node_stays_if_its_replacement_falls_ill_after_the_wait_for_it(world, api, module, falls_ill):
     Guest(world, "a", "c", workers=0).frozen_set()
     replacement = [obj for obj in world.objects if obj["kind"] == "Machine"][-1]
-    rehearsed = []
+    dry_run_checks = []
 
     def at_the_backup(request):
-        rehearsed.append(request.method == "DELETE" and "/machinesets/" in request.path)
-        if falls_ill and any(rehearsed) and "/machines/" in request.path:
+        dry_run_checks.append(request.method == "DELETE" and "/machinesets/" in request.path)
+        if falls_ill and any(dry_run_checks) and "/machines/" in request.path:
             replacement["status"] = {}
 
     api.after = at_the_backup

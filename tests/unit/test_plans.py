@@ -31,7 +31,7 @@ def test_a_scans_report_is_no_plan(world, api, module, released):
 
 
 @pytest.mark.parametrize("trace", ["same folder", "the plan's folder", "backup Secrets"])
-def test_a_plan_is_spent_once_it_has_been_undone(surging, api, module, tmp_path, trace):
+def test_a_plan_is_used_once_it_has_been_undone(surging, api, module, tmp_path, trace):
     options = {"backup_namespace": "backups"} if trace == "backup Secrets" else {}
     planned = module("ip_capacity", tmp_path / "runs", check_mode=True, no_surge=["a/c"], **options)
     plan = planned["run_dir"] if trace == "the plan's folder" else plan_of(report_of(planned))
@@ -42,7 +42,7 @@ def test_a_plan_is_spent_once_it_has_been_undone(surging, api, module, tmp_path,
     api.writes.clear()
 
     folder = tmp_path / ("runs" if trace == "same folder" else "elsewhere")
-    assert ("is spent" in module("ip_capacity", folder, plan=plan)["msg"], api.writes) == (True, [])
+    assert ("is used up" in module("ip_capacity", folder, plan=plan)["msg"], api.writes) == (True, [])
     anew = module("ip_capacity", folder, check_mode=True, no_surge=["a/c"], **options)["run_dir"]
     assert module("ip_capacity", folder, plan=anew)["findings"][0]["outcome"] == "fixed"
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from lab.in_process import MemorySource, checks_for, verdict_on
+from lab.in_process import MemorySource, checks_for, result_on
 from lab.programs import ROOT
 
 STATES = sorted((ROOT / "tests/data/real-controllers").glob("*/*.json.gz"))
@@ -44,7 +44,7 @@ def findings(path, **later):
     state = json.loads(gzip.decompress(path.read_bytes()))
     source = MemorySource(SimpleNamespace(**state))
     source.taken = datetime.fromisoformat(state["taken"]) + timedelta(**later)
-    verdicts = [verdict_on(source, check) for check in checks_for(source)]
+    verdicts = [result_on(source, check) for check in checks_for(source)]
     assert [cause for verdict in verdicts for cause in verdict.causes] == []
     return [finding for verdict in verdicts for finding in verdict.findings]
 

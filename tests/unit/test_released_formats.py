@@ -18,7 +18,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._tasks.earlier_wri
 from ansible_collections.vks.remediation.plugins.module_utils._writer import backup_secrets
 from ansible_collections.vks.remediation.plugins.plugin_utils._report.pages import render
 from lab.guest import Guest
-from lab.in_process import verdict_on
+from lab.in_process import result_on
 from lab.programs import ROOT
 from lab.releases import NEXT_RELEASE, ready_guest, with_next_minor
 from lab.world import annotate
@@ -30,7 +30,7 @@ def test_a_plan_approves_what_its_snapshot_still_yields():
     saved = open_saved(str(FORMAT_1 / "snapshot.json.gz"))
     approval = Approval.load(str(FORMAT_1 / "plan.json"), "localhost", saved.server)
     for check in ("vmop_nameservers", "stale_machinesets"):
-        (case,) = verdict_on(saved, check, **approval.inputs).cases
+        (case,) = result_on(saved, check, **approval.inputs).cases
         assert (case.outcome, approval.objection(case.diagnosis)) == ("planned", None)
 
 

@@ -5,7 +5,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._checks.rules.sche
 from ansible_collections.vks.remediation.plugins.module_utils._engine.registry import all_checks
 from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 from lab.guest import Guest
-from lab.in_process import MemorySource, verdict_on
+from lab.in_process import MemorySource, result_on
 from lab.programs import ROOT
 from lab.world import set_condition
 
@@ -16,7 +16,7 @@ def verdicts(world, tmp_path):
         (tmp_path / "site.yml").write_text(text, encoding)
         rules = load_rules(str(tmp_path))
         checks = all_checks(rules)
-        return [verdict_on(MemorySource(world), checks[rule.id]) for rule in rules]
+        return [result_on(MemorySource(world), checks[rule.id]) for rule in rules]
 
     return judge
 

@@ -100,6 +100,19 @@ FORMS = {
     "with its prompt": lambda objects: {
         "paste": "[me@jump ~]$ kubectl get all -A -o yaml\n" + yaml.safe_dump(as_list(objects))
     },
+    **{
+        f"the command {command} above": lambda objects, command=command: {
+            "all": f"{command}\n{as_json(objects)}",
+            "again": f"{command}\n{yaml.safe_dump(as_list(objects))}",
+        }
+        for command in (
+            "k get ms -A -o json",
+            "\u276f k get ms",
+            "(prod) ~/work % oc get all",
+            "// saved on Monday",
+            "[paris|a] $ k get ms",
+        )
+    },
     "fenced": lambda objects: {"ticket.md": f"```json\n{json.dumps(as_list(objects), indent=4)}\n```\n"},
     "a file each": lambda objects: {
         f"{obj['kind']}/{number}.yml": yaml.safe_dump(obj) for number, obj in enumerate(objects)
@@ -206,7 +219,7 @@ BOMB = "apiVersion: v1\nkind: List\na0: &a0 [x]\n" + "".join(
     ("content", "cause"),
     [
         (BOMB, "aliases that expand past the limit"),
-        ("apiVersion: v1\nkind: List\nitems: &loop [*loop]\n", "names nothing that is complete"),
+        ("apiVersion: v1\nkind: List\nitems: &loop [*loop]\n", "aliases that expand past the limit"),
         ("apiVersion: v1\nkind: List\nitems: " + "[" * 150 + "]" * 150, "nest"),
         ("kind: Event\nmetadata: {name: a}\nmetadata: {name: b}\napiVersion: v1\n", "metadata appears twice at line 3"),
         ('{"apiVersion": "v1", "items": ' + "[" * 50000, "nested deeper"),
@@ -220,7 +233,10 @@ BOMB = "apiVersion: v1\nkind: List\na0: &a0 [x]\n" + "".join(
         ("apiVersion: v1\nkind: Event\nmetadata: !!python/object/apply:os.getpid []\n", "not valid YAML"),
         (gzip.compress(b"apiVersion: v1", mtime=0)[:-6], "is damaged"),
         ('{"format": "vks.remediation snapshot", "schema_version": 7}', "has schema_version 7"),
-        ('// saved on Monday\n{\n  "apiVersion": "v1",\n  "kind": "List"\n}\n', "not valid YAML"),
+        (
+            "$ k get ev\napiVersion: v1\nkind: Event\nmetadata:\n  name: wrap\nped\n  uid: x\n",
+            "at line 7",
+        ),
         ("", "holds no Kubernetes objects"),
         (
             DESCRIBED,
@@ -238,10 +254,11 @@ def test_bad_files_are_refused_with_the_cause(read, content, cause):
 
 def test_size_limits(read, monkeypatch, tmp_path):
     monkeypatch.setattr(packed, "MAX_BYTES", 2**20)
-    assert "unpacks to more than the limit of 1 MiB" in read({"file": gzip.compress(bytes(2**21))})["msg"]
+    assert "unpacks to more than the limit of 1 MiB" in read({"file": gzip.compress(b"x" * 2**21)})["msg"]
     for pack in (zipped, tarred):
         assert (
-            "unpacks to more than the limit" in read({"file": pack({"a": bytes(2**19 + 1), "b": bytes(2**19)})})["msg"]
+            "unpacks to more than the limit"
+            in read({"file": pack({"a": b"x" * (2**19 + 1), "b": b"x" * 2**19})})["msg"]
         )
     monkeypatch.setattr(_documents, "MAX_BYTES", 2**20)
     assert "past the limit of 2000 files or 1 MiB" in read({"file": bytes(2**21)})["msg"]
@@ -302,3 +319,9 @@ def test_an_old_dump_without_a_date_does_not_make_a_moving_rollout_stuck(
     (stall,) = (each for each in result["findings"] if each["link"])
     assert (stall["severity"], stall["provisional"]) == (severity, severity == "warning")
     assert result["clusters"][0]["state"] == ("stuck" if severity == "blocker" else "unknown")
+
+
+def test_yaml_past_its_own_limit_is_refused_with_the_way_round(objects, read, monkeypatch):
+    monkeypatch.setattr(_documents, "MAX_YAML_BYTES", 1000)
+    assert "for YAML. Save it with -o json" in read({"file": yaml.safe_dump_all(objects)})["msg"]
+    assert read({"file": as_json(objects)})["status"] == "ok"

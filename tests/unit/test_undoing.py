@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.vks.remediation.plugins.module_utils._runs.folder import Run
-from ansible_collections.vks.remediation.plugins.module_utils._runs.policy import OWN_PLAY
 from ansible_collections.vks.remediation.plugins.module_utils._runs.report import build_report
 from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Unreachable
 from lab.guest import Guest
@@ -12,7 +11,7 @@ WIDER = {"a/c": {"pods": "192.168.0.0/20"}}
 
 
 @pytest.fixture
-def widened(world, api, module):
+def input_errors(world, api, module):
     guest = Guest(world, "a", "c", control_plane=1, workers=2, pods="192.168.0.0/22")
     guest.run_dir = module("ip_capacity", widen_cidrs=WIDER)["run_dir"]
     assert api.writes == [("patch", "c")]
@@ -20,10 +19,10 @@ def widened(world, api, module):
     return guest
 
 
-def test_a_restore_says_that_it_brings_the_fault_back(widened, module):
-    (finding,) = module("restore", restore_from=widened.run_dir)["findings"]
+def test_a_restore_says_that_it_brings_the_fault_back(input_errors, module):
+    (finding,) = module("restore", restore_from=input_errors.run_dir)["findings"]
     assert (finding["outcome"], "brings the shortage back" in finding["summary"]) == ("fixed", True)
-    assert widened.cluster["spec"]["clusterNetwork"]["pods"]["cidrBlocks"] == ["192.168.0.0/22"]
+    assert input_errors.cluster["spec"]["clusterNetwork"]["pods"]["cidrBlocks"] == ["192.168.0.0/22"]
 
 
 def test_blanking_the_nameservers_again_is_announced_in_the_plan(world, module):
@@ -50,15 +49,18 @@ def test_blanking_the_nameservers_again_is_announced_in_the_plan(world, module):
         ),
     ],
 )
-def test_a_restore_passes_the_gates(widened, api, module, change, says):
-    change(widened)
-    (finding,) = module("restore", restore_from=widened.run_dir)["findings"]
+def test_a_restore_passes_the_gates(input_errors, api, module, change, says):
+    change(input_errors)
+    (finding,) = module("restore", restore_from=input_errors.run_dir)["findings"]
     assert (finding["outcome"], api.writes, says in " ".join(finding["evidence"])) == ("manual", [], True)
 
 
-def test_a_gate_that_closes_after_the_restores_dry_run_holds(widened, api, module):
-    api.after = lambda request: request.dry_run and widened.cluster["spec"].update(paused=True)
-    assert (module("restore", restore_from=widened.run_dir)["findings"][0]["outcome"], api.writes) == ("manual", [])
+def test_a_gate_that_closes_after_the_restores_dry_run_holds(input_errors, api, module):
+    api.after = lambda request: request.dry_run and input_errors.cluster["spec"].update(paused=True)
+    assert (module("restore", restore_from=input_errors.run_dir)["findings"][0]["outcome"], api.writes) == (
+        "manual",
+        [],
+    )
 
 
 @pytest.mark.parametrize("paused", ["cluster", "pool"])
@@ -71,19 +73,19 @@ def test_nothing_is_created_again_below_something_that_is_paused(world, api, mod
     assert (finding["outcome"], api.writes) == ("manual", [("delete", "c-np0-old")])
 
 
-def test_vks_ignore_holds_a_restore_back_by_the_fixs_own_id(widened, api, module):
-    (finding,) = module("restore", restore_from=widened.run_dir, ignore=["ip_capacity/a/c"])["findings"]
+def test_vks_ignore_holds_a_restore_back_by_the_fixs_own_id(input_errors, api, module):
+    (finding,) = module("restore", restore_from=input_errors.run_dir, ignore=["ip_capacity/a/c"])["findings"]
     assert (finding["outcome"], api.writes) == ("ignored", [])
 
 
-def test_a_misspelt_scope_stops_a_restore(widened, module):
-    assert "Did you mean a/c?" in module("restore", restore_from=widened.run_dir, clusters=["a/cc"])["msg"]
+def test_a_misspelt_scope_stops_a_restore(input_errors, module):
+    assert "Did you mean a/c?" in module("restore", restore_from=input_errors.run_dir, clusters=["a/cc"])["msg"]
 
 
 @pytest.mark.parametrize("name", [None, "another"])
 def test_a_task_in_a_run_is_reported_and_restored_whatever_its_name(world, api, module, tmp_path, name):
     Guest(world, "a", "c").stale_set()
-    run = Run.start(str(tmp_path), policy=OWN_PLAY, check_mode=False, hosts=["localhost"])
+    run = Run.start(str(tmp_path), purpose="roles", check_mode=False, hosts=["localhost"])
     module("stale_machinesets", run_dir=str(run.path), name=name)
     report = build_report(Run.open(run.path))
     assert (report["passed"], [entry["findings"][0]["outcome"] for entry in report["supervisors"]]) == (True, ["fixed"])
@@ -97,9 +99,9 @@ def test_a_task_in_a_run_is_reported_and_restored_whatever_its_name(world, api, 
         (lambda cluster: cluster["spec"]["clusterNetwork"]["pods"].update(cidrBlocks=["10.0.0.0/8"]), "did not write"),
     ],
 )
-def test_a_restore_leaves_what_another_has_changed(widened, api, module, change, says):
-    change(widened.cluster)
-    (finding,) = module("restore", restore_from=widened.run_dir)["findings"]
+def test_a_restore_leaves_what_another_has_changed(input_errors, api, module, change, says):
+    change(input_errors.cluster)
+    (finding,) = module("restore", restore_from=input_errors.run_dir)["findings"]
     assert (finding["outcome"], api.writes, says in " ".join(finding["evidence"])) == ("manual", [], True)
 
 
@@ -111,8 +113,8 @@ def test_a_restore_leaves_another_pool_that_now_has_that_place(world, api, modul
     assert (finding["outcome"], len(api.writes), "is no longer 'np0'" in finding["evidence"][0]) == ("manual", 1, True)
 
 
-def test_a_restore_of_another_fix_leaves_this_one(widened, api, module):
-    assert (module("restore", restore_from=widened.run_dir, checks=["orphan_addons"])["findings"], api.writes) == (
+def test_a_restore_of_another_fix_leaves_this_one(input_errors, api, module):
+    assert (module("restore", restore_from=input_errors.run_dir, checks=["orphan_addons"])["findings"], api.writes) == (
         [],
         [],
     )
@@ -156,7 +158,7 @@ def test_of_a_duplicate_only_its_health_check_can_be_created_again(world, module
 
 
 @pytest.mark.parametrize(("pattern", "says"), [("journal.jsonl", "was changed"), ("backups/*", "not what the journal")])
-def test_an_edited_journal_or_backup_is_refused(widened, api, module, pattern, says):
-    for path in Path(widened.run_dir, "supervisors/supervisor").glob(pattern):
+def test_an_edited_journal_or_backup_is_refused(input_errors, api, module, pattern, says):
+    for path in Path(input_errors.run_dir, "supervisors/supervisor").glob(pattern):
         path.write_text(path.read_text().replace("192.168.0.0/22", "192.168.0.0/24"))
-    assert (says in module("restore", restore_from=widened.run_dir)["msg"], api.writes) == (True, [])
+    assert (says in module("restore", restore_from=input_errors.run_dir)["msg"], api.writes) == (True, [])

@@ -83,9 +83,7 @@ def files(root: Path) -> dict[str, str]:
             ((f"`{name}`", plain(doc["description"]), _names(doc["options"])) for name, doc in modules.items()),
         ),
         "These options have no variable:",
-        _option_table(
-            _declared(OPTIONS.keys() - variables) | {"purpose": modules["run_start"]["options"]["purpose"]}, "Option"
-        ),
+        _option_table(_declared(["name", "run_dir", "supervisors"]), "Option"),
         "## Other plugins",
     ]
     for plugin_type in ("inventory", "lookup"):

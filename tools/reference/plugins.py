@@ -100,7 +100,7 @@ def files(root: Path) -> dict[str, str]:
         "action_groups": {"supervisor": MODULES},
     }
     paths = {name: f"plugins/modules/{name}.py" for name in MODULES}
-    bases = dict.fromkeys(WRITING, "Writing") | {"supervisor_snapshot": "Reading"}
+    bases = dict.fromkeys(WRITING, "WriteAction") | {"supervisor_snapshot": "ReadAction"}
     return {path: _module(name, (root / path).read_text()) for name, path in paths.items()} | {
         **{f"plugins/action/{name}.py": _action(header, base) for name, base in bases.items()},
         "plugins/doc_fragments/_options.py": _fragments(header),

@@ -46,7 +46,7 @@ _CLUSTER = {
     "current_version": _value("str", "The version of its oldest node.", "v1.34.1+vmware.1"),
     "target_version": _value("str", "The version that it is to have.", "v1.35.2+vmware.1"),
     "nodes_by_version": _value("dict", "How many Machines have each version.", {"v1.34.1+vmware.1": 2}),
-    "link": _value("str", "The step at which its rollout is blocked, or null.", "drain"),
+    "link": _value("str", "The stage at which its rollout is blocked, or null.", "drain"),
     "readiness": _value(
         "dict",
         "Its C(verdict), C(target), C(reasons) with their C(next_steps), C(unchecked) and C(notes).",

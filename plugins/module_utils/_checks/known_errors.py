@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from .._judging.check import Check, Saving
 from .._model import kinds
-from .._model.diagnosis import Draft
+from .._model.diagnosis import Diagnosis
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
@@ -41,7 +41,7 @@ _TEXTS = {
 PATTERNS = {check: re.compile("|".join(texts).replace(" ", r"\s+")) for check, texts in _TEXTS.items()}
 
 
-def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Draft | Unknown]:
+def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Diagnosis | Unknown]:
     texts = list(snapshot.source.logs.items())
     try:
         texts += [
@@ -57,7 +57,7 @@ def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Draft | Unknown]
     for check, pattern in PATTERNS.items():
         matches = [(origin, match) for origin, text in texts for match in pattern.finditer(text)]
         if matches:
-            yield Draft(
+            yield Diagnosis(
                 check=ID,
                 key=(check,),
                 severity="warning",

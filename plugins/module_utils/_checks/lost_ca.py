@@ -12,7 +12,7 @@ from .._facts.nodes import nodes_of
 from .._facts.stages import BEFORE_A_MACHINE
 from .._judging.check import Check, for_each_cluster
 from .._model import kinds
-from .._model.diagnosis import Draft, about
+from .._model.diagnosis import Diagnosis, about
 from .._model.fields import POOL_NAME_LABEL, TOPOLOGY_OWNED, node_name, templates_of
 from .._model.objects import OUR_PREFIX, Obj
 from .._model.snapshot import Snapshot
@@ -34,12 +34,12 @@ RESTORED = OUR_PREFIX + "restored"
 CLOCK_SKEW = timedelta(seconds=10)
 
 
-def _judge_cluster(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     group = nodes_of(snapshot, cluster).control_plane
     joined = [machine for machine in group.machines if node_name(machine)]
-    if cluster.terminating or group.holder is None or not joined:
+    if cluster.terminating or group.machine_owner is None or not joined:
         return
-    symptoms = list(_symptoms(snapshot, settings, group.holder))
+    symptoms = list(_symptoms(snapshot, settings, group.machine_owner))
     traces = list(_traces_of_a_duplicate(snapshot, cluster))
     if not symptoms and not traces:
         return
@@ -76,10 +76,12 @@ def _traces_of_a_duplicate(snapshot: Snapshot, cluster: Obj) -> Iterator[str]:
     control_planes = snapshot.of_cluster(kinds.CONTROL_PLANE, cluster)
     if len(control_planes) > 1:
         yield f"The cluster has {listed(control_planes)}."
-    holders = [
+    machine_owners = [
         obj for kind in (kinds.MACHINE_DEPLOYMENT, kinds.MACHINE_SET) for obj in snapshot.of_cluster(kind, cluster)
     ]
-    in_use = {name for holder in (*control_planes, *holders) for _kind, name in templates_of(holder)}
+    in_use = {
+        name for machine_owner in (*control_planes, *machine_owners) for _kind, name in templates_of(machine_owner)
+    }
     for template in snapshot.of_cluster(kinds.MACHINE_TEMPLATE, cluster):
         if TOPOLOGY_OWNED in template.labels and POOL_NAME_LABEL not in template.labels and template.name not in in_use:
             yield f"No control plane uses {template}, as a duplicate leaves it behind."
@@ -102,7 +104,7 @@ def _faults(snapshot: Snapshot, cluster: Obj, joined: list[Obj]) -> Iterator[tup
             yield suffix, f"Secret {name} was made at {made}."
 
 
-def _unchecked(cluster: Obj, evidence: list[str]) -> Draft:
+def _unchecked(cluster: Obj, evidence: list[str]) -> Diagnosis:
     finding = about(cluster, ID, "info", f"Whether Cluster {cluster.path} still has its own CA was not checked.")
     finding.evidence = evidence
     finding.unchecked = [

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from .._facts.nodes import ask_for_remediation
 from .._judging.check import Check, for_each_cluster
 from .._model import kinds
-from .._model.diagnosis import Draft, about
+from .._model.diagnosis import Diagnosis, about
 from .._model.fields import CONTROL_PLANE_LABEL, vm_belongs_to, vm_networks
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
@@ -21,7 +21,7 @@ ID = "lost_network"
 _OWNED_NETWORKS = {kind.name: kind for kind in (kinds.VIRTUAL_NETWORK, kinds.SUBNET_SET)}
 
 
-def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     vms = [] if cluster.terminating else snapshot.of_cluster(kinds.VM, cluster)
     lost = {vm: network for vm in vms if not vm.terminating for network in _lost_networks(snapshot, vm)}
     if not lost:

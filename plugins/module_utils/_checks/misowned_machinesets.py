@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from .._judging.check import Check, for_each_cluster
 from .._model import kinds
-from .._model.diagnosis import Draft, about
+from .._model.diagnosis import Diagnosis, about
 from .._model.fields import machine_shape
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
@@ -36,7 +36,7 @@ def rightful_pool(snapshot: Snapshot, cluster: Obj, machine_set: Obj) -> Obj | N
     return None
 
 
-def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     for machine_set in snapshot.of_cluster(kinds.MACHINE_SET, cluster):
         if machine_set.terminating or not (pool := rightful_pool(snapshot, cluster, machine_set)):
             continue

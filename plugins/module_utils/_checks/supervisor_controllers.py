@@ -11,7 +11,7 @@ from contextlib import suppress
 from .._facts.stages import BEFORE_A_MACHINE, JOINING
 from .._judging.check import Check, Saving
 from .._model import kinds
-from .._model.diagnosis import Draft
+from .._model.diagnosis import Diagnosis
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
@@ -40,7 +40,7 @@ def _deployments(snapshot: Snapshot) -> list[Obj]:
         return [deployment for namespace in namespaces for deployment in snapshot.within(kinds.DEPLOYMENT, namespace)]
 
 
-def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Draft]:
+def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Diagnosis]:
     yield from _judge_service(snapshot)
     for deployment in _deployments(snapshot):
         wanted, available = deployment.at("spec", "replicas") or 0, deployment.at("status", "availableReplicas") or 0
@@ -50,7 +50,7 @@ def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Draft]:
             if (found := deployment.condition(name)).get("status") == "False"
         ]
         if unmet or not available:
-            yield Draft(
+            yield Diagnosis(
                 check=ID,
                 key=(deployment.namespace, deployment.name),
                 severity="blocker" if wanted and not available else "warning",
@@ -62,7 +62,7 @@ def _judge(snapshot: Snapshot, _settings: Settings) -> Iterator[Draft]:
             )
 
 
-def _judge_service(snapshot: Snapshot) -> Iterator[Draft]:
+def _judge_service(snapshot: Snapshot) -> Iterator[Diagnosis]:
     """Its update can fail for good while the old Deployments stay available."""
     packages = _failing_packages(snapshot)
     if not packages:
@@ -81,7 +81,7 @@ def _judge_service(snapshot: Snapshot) -> Iterator[Draft]:
             "mirror the service's bundle in full, with its nested bundles.",
             "If a child package still names the old registry, pause the parent package, touch the child so that it is evaluated again, and resume the parent.",
         ]
-    yield Draft(
+    yield Diagnosis(
         check=ID,
         key=SERVICE,
         severity="blocker",
@@ -93,7 +93,7 @@ def _judge_service(snapshot: Snapshot) -> Iterator[Draft]:
 
 
 def _failing_packages(snapshot: Snapshot) -> list[Obj]:
-    """The service's own first. Older rights do not cover these, and the report's lacks then says so."""
+    """The service's own first. Older permissions do not cover these, and the report's lacks then says so."""
     found: list[Obj] = []
     with suppress(Unknown):
         found += filter(None, [snapshot.get(kinds.PACKAGE_INSTALL, *SERVICE)])

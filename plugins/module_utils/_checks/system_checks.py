@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from .._judging.check import Check, for_each_cluster
 from .._model import kinds
-from .._model.diagnosis import Draft, about
+from .._model.diagnosis import Diagnosis, about
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
@@ -16,7 +16,7 @@ from .._util.text import one_line
 
 ID = "system_checks"
 _ADVICE = {
-    "disruptionbudget": "In the guest, give the disruption budgets in the message room before you upgrade. VKS also objects to one that selects no pod, "
+    "disruptionbudget": "In the guest, give the PodDisruptionBudgets in the message room before you upgrade. VKS also objects to one that selects no pod, "
     "and to one whose pods all run on a single worker.",
     "webhook|misconfiguredsoftware": "VKS objects to the admission webhooks in the message by their names, however they are set up. In the guest, save their "
     "configurations and remove them before you upgrade, and put them back afterwards.",
@@ -25,7 +25,7 @@ _ADVICE = {
 }
 
 
-def _judge_cluster(_snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(_snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     condition = cluster.condition("SystemChecksSucceeded")
     if condition.get("status", "True") == "True":
         return

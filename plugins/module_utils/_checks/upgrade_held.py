@@ -10,7 +10,7 @@ from .._facts import progress
 from .._facts.holds import Hold, holds_on
 from .._judging.check import Check, Prospect, Saving, for_each_cluster
 from .._model import kinds
-from .._model.diagnosis import Diagnosis, Draft, Outlook, about
+from .._model.diagnosis import Diagnosis, Outlook, about
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
@@ -21,7 +21,7 @@ MOST_FACTS = 10
 _ALWAYS = ("paused", "deferred")
 
 
-def _judge(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     state = progress.progress_of(snapshot, settings, cluster)
     providers = snapshot.of_cluster(kinds.VSPHERE_MACHINE, cluster) if settings.target_version else []
     by_key: dict[tuple[str, ...], list[Hold]] = {}

@@ -17,7 +17,6 @@ from .._model.objects import Json
 from .._model.steps import write_key
 from .._model.vcenter import GROUP as VCENTER
 from .._options.settings import DECLARED
-from .._runs.policy import POLICIES
 from .._util.documents import check_version, parse_document, read_document
 from .._util.errors import Refusal
 from .._util.text import listed, parse_time
@@ -102,9 +101,9 @@ def _is_plan(report: Json) -> bool:
     if "planned_at" in report:
         return bool(report["planned_at"])
     # A report of release 1.0.0 does not say. There, a fix's own task ran one check and listed no clusters.
-    policy = POLICIES[report["purpose"]]
+
     of_a_fix = all(len(entry["checks"]) == 1 and not entry["clusters"] for entry in report["supervisors"])
-    return policy.makes_plan or (policy.is_one_task and of_a_fix)
+    return of_a_fix if report["purpose"] == "module" else report["purpose"] not in ("preflight", "collect")
 
 
 @dataclass(frozen=True)

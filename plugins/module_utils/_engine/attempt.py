@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""One try at one fix: what its rehearsal and its execution share."""
+"""One try at one fix: what its dry run and its real run share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .._judging.case import Case
 from .._model.steps import Write
 from .._model.vcenter import GROUP as VCENTER
-from .._util.errors import MissingRights, Refusal
+from .._util.errors import MissingPermissions, Refusal
 from .._writer.reply import Reply
 
 TRIES = 5
@@ -29,7 +29,7 @@ class Attempt:
     def go_without(self, write: Write, reply: Reply) -> None:
         self.case.refused.add(write.key)
         self.case.more_evidence.append(
-            f"The Supervisor refuses '{write.description}', and the fix does without: {reply.detail}"
+            f"The Supervisor refuses '{write.description}', and the fix goes on without that step: {reply.detail}"
         )
         self.case.do_first[:0] = write.if_denied
         self.log(" ".join([f"{self.case.id}: does without '{write.description}'.", *write.if_denied]))
@@ -37,7 +37,7 @@ class Attempt:
     def give_up(self, write: Write, reply: Reply) -> Exception:
         """Only a denial is the Supervisor's considered answer. Anything else is a failure."""
         if reply.result != "denied":
-            error = MissingRights if reply.result == "forbidden" else Refusal
+            error = MissingPermissions if reply.result == "forbidden" else Refusal
             self.case.do_first[:0] = write.if_denied if write.target.kind.group == VCENTER else ()
             return error(f"'{write.description}' did not succeed: {reply.detail}")
         server = "vCenter" if write.target.kind.group == VCENTER else "The Supervisor"

@@ -10,14 +10,14 @@ from dataclasses import replace
 from .._checks import known_errors
 from .._facts.stages import UNEXPLAINED
 from .._judging.check import Check
-from .._judging.evaluation import Verdict
+from .._judging.evaluation import CheckResult
 from .._model.diagnosis import SEVERITIES, Diagnosis
 from .._model.finding import Finding
 
 
-def explain(checks: Iterable[Check], verdicts: dict[str, Verdict]) -> dict[str, str]:
-    """Drops an unexplained stall where a blocker accounts for its link. Returns the id of each symptom's cause."""
-    diagnoses = [case.diagnosis for verdict in verdicts.values() for case in verdict.cases]
+def explain(checks: Iterable[Check], results: dict[str, CheckResult]) -> dict[str, str]:
+    """Drops an unexplained stall where a blocker accounts for its stage. Returns the id of each symptom's cause."""
+    diagnoses = [case.diagnosis for result in results.values() for case in result.cases]
     blockers: dict[str | None, list[Diagnosis]] = {}
     for diagnosis in diagnoses:
         if diagnosis.severity == "blocker":
@@ -28,24 +28,24 @@ def explain(checks: Iterable[Check], verdicts: dict[str, Verdict]) -> dict[str, 
         if check.id == known_errors.ID:
             return [other for other in diagnoses if other.check == symptom.key[0] and other.severity != "info"]
         nearby = [other for other in blockers.get(symptom.cluster_path, ()) if other is not symptom]
-        if symptom.link is None:
+        if symptom.stage is None:
             return [other for other in nearby if other.check in check.symptom_of]
         # A fault of the whole Supervisor that names no cluster may hold up any.
         nearby += [other for other in blockers.get(None, ()) if not other.affects]
         return [
             other
             for other in nearby
-            if symptom.link in other.explains and (check.id == UNEXPLAINED or other.check in check.symptom_of)
+            if symptom.stage in other.explains and (check.id == UNEXPLAINED or other.check in check.symptom_of)
         ]
 
     cause_of = {}
     for check in checks:
-        verdict = verdicts[check.id]
-        for case in list(verdict.cases):
+        result = results[check.id]
+        for case in list(result.cases):
             causes = causes_of(case.diagnosis, check)
             if check.id == UNEXPLAINED and any(cause.cluster or cause.affects for cause in causes):
-                verdict.cases.remove(case)
-                verdict.state = "clear" if verdict.state == "found" and not verdict.cases else verdict.state
+                result.cases.remove(case)
+                result.state = "clear" if result.state == "found" and not result.cases else result.state
             elif causes:
                 cause_of[case.id] = causes[0].id
     return cause_of
@@ -56,10 +56,10 @@ def in_reading_order(findings: list[Finding], check_order: list[str], cause_of: 
     by_id = {finding.id: finding for finding in findings}
 
     def position(finding: Finding) -> list[tuple[int, int, str]]:
-        chain = [finding]
-        while (cause := by_id.get(cause_of.get(chain[0].id, ""))) and cause not in chain:
-            chain.insert(0, cause)
-        return [(SEVERITIES.index(link.severity), check_order.index(link.check), link.id) for link in chain]
+        lineage = [finding]
+        while (cause := by_id.get(cause_of.get(lineage[0].id, ""))) and cause not in lineage:
+            lineage.insert(0, cause)
+        return [(SEVERITIES.index(each.severity), check_order.index(each.check), each.id) for each in lineage]
 
     return [
         replace(finding, caused_by=cause if (cause := cause_of.get(finding.id)) in by_id else None)

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""All that comes before a fix's first write: its approval, its rights, and a dry run of each write."""
+"""All that comes before a fix's first write: its approval, its permissions, and a dry run of each write."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .._judging.case import Case
 from .._model.diagnosis import Blocked
 from .._model.objects import Obj
 from .._model.steps import Write
-from .._util.errors import MissingRights, VksError
+from .._util.errors import MissingPermissions, VksError
 from .._util.text import listed
 from .._writer.reply import Reply
 from .._writer.writer import Writer
@@ -20,7 +20,7 @@ from .approval import Approval
 from .attempt import TRIES, Attempt, Stop
 
 
-def rehearse(attempt: Attempt, writer: Writer, approval: Approval | None) -> None:
+def dry_run_first(attempt: Attempt, writer: Writer, approval: Approval | None) -> None:
     case = attempt.case
     if approval and (objection := approval.objection(case.diagnosis)):
         # What the Supervisor denies was left out of the plan for that reason, and no new plan would help.
@@ -29,19 +29,21 @@ def rehearse(attempt: Attempt, writer: Writer, approval: Approval | None) -> Non
         case.outcome = "needs_consent"
         case.do_first.insert(0, f"{objection} Make a new plan with --check, and have it approved.")
         raise Stop(objection)
-    _require_rights(attempt, writer)
+    _require_permissions(attempt, writer)
     _send_dry_runs(attempt, writer)
 
 
-def _require_rights(attempt: Attempt, writer: Writer) -> None:
+def _require_permissions(attempt: Attempt, writer: Writer) -> None:
     case = attempt.case
-    case.missing_rights = writer.missing_rights([write for write in case.diagnosis.writes if not write.optional])
-    problems = [f"Missing rights: {listed(case.missing_rights)}."] if case.missing_rights else []
+    case.missing_permissions = writer.permissions_lacking_for(
+        [write for write in case.diagnosis.writes if not write.optional]
+    )
+    problems = [f"Missing permissions: {listed(case.missing_permissions)}."] if case.missing_permissions else []
     problems += [f"Unchecked gate: {gate}" for gate in case.diagnosis.unchecked]
     if problems and not writer.dry_run:
-        raise MissingRights(" ".join(problems))
+        raise MissingPermissions(" ".join(problems))
     case.do_first[:0] = [f"A real run as this user would stop. {problem}" for problem in problems]
-    if case.missing_rights:
+    if case.missing_permissions:
         raise Stop(problems[0])
 
 
@@ -76,14 +78,14 @@ def _note_admission(
 def _dry_run(attempt: Attempt, writer: Writer, write: Write, first: bool) -> Reply:
     diagnosis = attempt.case.diagnosis
     if write.verb == "create":
-        return writer.send(diagnosis, write, None, rehearsal=True)
+        return writer.send(diagnosis, write, None, as_dry_run=True)
     for _try in range(TRIES):
         backup = writer.back_up(write.target)
         if backup is None:
             return Reply("done")  # Gone or replaced. The judgement before the real write deals with that.
         if first:
-            writer.store_on_supervisor(diagnosis, write, backup, rehearsal=True)
-        reply = writer.send(diagnosis, replace(write, target=backup.obj), backup, rehearsal=True)
+            writer.store_on_supervisor(diagnosis, write, backup, as_dry_run=True)
+        reply = writer.send(diagnosis, replace(write, target=backup.obj), backup, as_dry_run=True)
         if reply.result != "conflict":
             break
     return reply

@@ -19,8 +19,8 @@ from .._util.errors import VksError
 from .._writer.writer import Writer
 from .approval import Approval
 from .attempt import Attempt, Stop
-from .dry_run import rehearse
-from .step_runner import Execution
+from .dry_run import dry_run_first
+from .step_runner import StepRunner
 
 # With fewer, a namespace's lists cost less than the single requests that would replace them.
 CROWD = 5
@@ -70,10 +70,10 @@ class Executor:
     def _attempt(self, case: Case, underway: Underway) -> bool:
         attempt = Attempt(case, self.log)
         try:
-            rehearse(attempt, self.writer, self.approval)
+            dry_run_first(attempt, self.writer, self.approval)
             if not self.writer.dry_run:
                 judge = partial(judge_again, self.check, settings=self.settings, underway=underway)
-                return Execution(attempt, self.writer, self.settings, self._reader(case.diagnosis), judge).run()
+                return StepRunner(attempt, self.writer, self.settings, self._reader(case.diagnosis), judge).run()
         except Stop:
             pass
         except VksError as error:
@@ -85,7 +85,7 @@ class Executor:
     def _reader(self, diagnosis: Diagnosis) -> Callable[[], Snapshot]:
         source, namespace = self.scanned.source, diagnosis.namespace
         if namespace is None:
-            return partial(Snapshot, source, self.settings.namespaces)
+            return partial(Snapshot, source, self.settings.focus)
         if self.check.needs_one_cluster:
             neighbours = {cluster.name for cluster in self.scanned.within(CLUSTER, namespace)} - {
                 str(diagnosis.cluster)

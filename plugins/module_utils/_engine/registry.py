@@ -19,7 +19,7 @@ from .._checks.guests import check as guests
 from .._checks.rules.builtin import RULES
 from .._checks.rules.engine import check_for
 from .._checks.rules.schema import Rule, parse_rule
-from .._checks.stalls import check as chain
+from .._checks.stalls import check as stalls
 from .._checks.vcenter import state as vcenter
 from .._checks.vcenter.places import with_places
 from .._fixes.cluster_upgrade import UPGRADE
@@ -45,7 +45,7 @@ FIXES = {
 }
 
 
-def all_checks(site_rules: Iterable[Rule] = ()) -> dict[str, Check]:
+def all_checks(own_rules: Iterable[Rule] = ()) -> dict[str, Check]:
     builtin = [check_for(parse_rule(entry, f"The built-in rule {entry['id']}")) for entry in RULES]
     checks = {
         check.id: check
@@ -58,13 +58,13 @@ def all_checks(site_rules: Iterable[Rule] = ()) -> dict[str, Check]:
             misowned_machinesets.CHECK,
             system_checks.CHECK,
             guests.CHECK,
-            *(with_places(chain.joined_to(rule)) for rule in (builtin[0], upgrade_held.CHECK, *builtin[1:])),
-            chain.STALLED_CHECK,
-            chain.UNEXPLAINED_CHECK,
+            *(with_places(stalls.joined_to(rule)) for rule in (builtin[0], upgrade_held.CHECK, *builtin[1:])),
+            stalls.STALLED_CHECK,
+            stalls.UNEXPLAINED_CHECK,
             known_errors.CHECK,
         )
     }
-    for rule in site_rules:
+    for rule in own_rules:
         if rule.id in checks or rule.id in ("restore", READINESS, UPGRADE):
             raise Refusal(f"{rule.origin}: the id {rule.id} is already taken.")
         checks[rule.id] = check_for(rule)

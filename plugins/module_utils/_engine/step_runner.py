@@ -13,7 +13,7 @@ from .._judging.case import Case
 from .._model.snapshot import Snapshot
 from .._model.steps import Step, Wait, Write
 from .._options.settings import Settings
-from .._util.errors import MissingRights, Refusal, TimedOut, Unknown
+from .._util.errors import MissingPermissions, Refusal, TimedOut, Unknown
 from .._util.polling import poll
 from .._util.text import count, listed
 from .._writer.reply import Reply
@@ -24,7 +24,7 @@ BRIEF_WAIT_SECONDS = 30
 
 
 @dataclass
-class Execution:
+class StepRunner:
     attempt: Attempt
     writer: Writer
     settings: Settings
@@ -103,7 +103,7 @@ class Execution:
 
     def _next_due(self, fresh: Case, allowed: set[str]) -> Write | None:
         if fresh.diagnosis.unchecked:
-            raise MissingRights(f"Unchecked gate: {listed(fresh.diagnosis.unchecked)}")
+            raise MissingPermissions(f"Unchecked gate: {listed(fresh.diagnosis.unchecked)}")
         due = next((write for write in fresh.diagnosis.writes if write.key not in self.case.refused), None)
         if fresh.outcome != "planned" or (due and due.key not in allowed):
             raise self._hand_over(fresh)
@@ -179,7 +179,7 @@ class Execution:
                 case.do_first.insert(
                     0, "Check the cluster now, and run preflight.yml for it. The backups are in the run's folder."
                 )
-                raise Refusal(f"{known} did not come through the fix: it is gone, terminating or has a new UID.")
+                raise Refusal(f"{known} did not survive the fix: it is gone, terminating or has a new UID.")
         _snapshot, fresh = self._judged(snapshot)
         if fresh is None:
             case.outcome = "fixed"

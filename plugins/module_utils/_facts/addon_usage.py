@@ -100,8 +100,8 @@ class Usage:
                     break
 
     def _node_versions(self, cluster: Obj, suffix: str) -> list[tuple[Obj, str]]:
-        holders = self._of_cluster(kinds.CONTROL_PLANE, cluster)
-        found = [(obj, obj.at(part, "version")) for obj in holders for part in ("spec", "status")]
+        machine_owners = self._of_cluster(kinds.CONTROL_PLANE, cluster)
+        found = [(obj, obj.at(part, "version")) for obj in machine_owners for part in ("spec", "status")]
         if self._every_machine:
             machines = self._of_cluster(kinds.MACHINE, cluster)
         else:

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What a person can set on a cluster so that Cluster API will not finish a rollout. Readiness and the chain share this."""
+"""What a person can set on a cluster so that Cluster API will not finish a rollout. Readiness and the trace share this."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._model.snapshot import Snapshot
 from .._util.commands import kubectl
 from .._util.text import listed, one_line
 from .last_progress import sets_of
-from .nodes import Group, Nodes
+from .nodes import NodeGroup, Nodes
 
 BEFORE_UPGRADE = "before-upgrade.hook.cluster.cluster.x-k8s.io"
 DELETION_HOOKS = (
@@ -33,7 +33,7 @@ class Hold:
     id: str
     obj: Obj
     # The control plane or pool that does not get through.
-    group: Group
+    group: NodeGroup
     fact: str
     advice: str
 
@@ -76,11 +76,11 @@ def _lifting(obj: Obj, annotations: list[str]) -> str:
     return f"Ask whoever set it to remove it once their work is done: {remove}"
 
 
-def _on_group(snapshot: Snapshot, cluster: Obj, group: Group, providers: list[Obj]) -> Iterator[Hold]:
+def _on_group(snapshot: Snapshot, cluster: Obj, group: NodeGroup, providers: list[Obj]) -> Iterator[Hold]:
     owners = {(machine.controller or {}).get("name") for machine in group.machines}
     names = {machine.at("spec", "infrastructureRef", "name") for machine in group.machines}
     sets = (each for each in sets_of(snapshot, cluster) if each.name in owners)
-    for obj in (group.holder, *sets, *group.machines, *(each for each in providers if each.name in names)):
+    for obj in (group.machine_owner, *sets, *group.machines, *(each for each in providers if each.name in names)):
         if obj and obj.paused and f"{OUR_PREFIX}paused" not in obj.annotations:
             advice = _lifting(obj, [PAUSED]) if PAUSED in obj.annotations else ASK_FIRST
             yield Hold("paused", obj, group, f"{obj}: it is paused", advice)
@@ -90,8 +90,8 @@ def _on_group(snapshot: Snapshot, cluster: Obj, group: Group, providers: list[Ob
             yield Hold("hook", machine, group, f"{machine} has the deletion hook {listed(hooks)}", advice)
 
 
-def _on_pool(cluster: Obj, pool: Group) -> Iterator[Hold]:
-    if pool.holder is None or pool.holder.terminating:
+def _on_pool(cluster: Obj, pool: NodeGroup) -> Iterator[Hold]:
+    if pool.machine_owner is None or pool.machine_owner.terminating:
         return
     entry = next((each for each in topology_pools(cluster) if each.get("name") == pool.name), None)
     for key in _DEFERRALS:
@@ -102,19 +102,19 @@ def _on_pool(cluster: Obj, pool: Group) -> Iterator[Hold]:
     if pool.waits_for_a_person and pool.machines:
         yield Hold(
             "on-delete",
-            pool.holder,
+            pool.machine_owner,
             pool,
             f"The pool {pool.name} has the strategy OnDelete, so it replaces a node only when someone deletes that Machine",
             "Give the pool the strategy RollingUpdate in the Cluster's topology. Or upgrade this cluster by hand, and delete its old "
             f"Machines one at a time: {kubectl('get', 'machines', '-n', cluster.namespace)}",
         )
-    is_the_topologys = {TOPOLOGY_OWNED, POOL_NAME_LABEL} & pool.holder.labels.keys()
+    is_the_topologys = {TOPOLOGY_OWNED, POOL_NAME_LABEL} & pool.machine_owner.labels.keys()
     if cluster.at("spec", "topology") and pool.machines and not is_the_topologys:
         yield Hold(
             "own-pool",
-            pool.holder,
+            pool.machine_owner,
             pool,
-            f"{pool.holder} is not part of the Cluster's topology, so it never gets a new version",
+            f"{pool.machine_owner} is not part of the Cluster's topology, so it never gets a new version",
             "Replace it with a pool in the Cluster's topology. Or upgrade this cluster by hand, and then set that "
             "MachineDeployment's version and templates yourself.",
         )

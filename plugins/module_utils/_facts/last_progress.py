@@ -14,7 +14,7 @@ from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._util.errors import Unknown
 from .._util.text import parse_time, stamp
-from .nodes import Group, Nodes
+from .nodes import NodeGroup, Nodes
 
 # A set builds its first Machine at once. One that comes this much later is not its first.
 FIRST_TRY = timedelta(minutes=5)
@@ -26,16 +26,16 @@ def last_progress(snapshot: Snapshot, cluster: Obj, nodes: Nodes) -> datetime | 
     times = [cluster.meta.get("creationTimestamp"), *_changes(cluster, "TopologyReconciled", "RollingOut")]
     times += [entry.get("time") for entry in cluster.meta.get("managedFields") or () if entry.get("fieldsV1")]
     for group in nodes.groups:
-        if group.holder:
+        if group.machine_owner:
             times += [
-                group.holder.meta.get("creationTimestamp"),
-                *_changes(group.holder, "RollingOut", "MachinesSpecUpToDate"),
+                group.machine_owner.meta.get("creationTimestamp"),
+                *_changes(group.machine_owner, "RollingOut", "MachinesSpecUpToDate"),
             ]
         retries = {machine: retried_since(snapshot, group, machine) for machine in group.machines}
         first_tries = [machine for machine, since in retries.items() if not since]
         times += [stamp(since) for machine, since in retries.items() if since and since != machine.created]
-        if group.holder and len(first_tries) == len(group.machines):
-            times += _changes(group.holder, "ScalingUp", "ScalingDown", "Resized")
+        if group.machine_owner and len(first_tries) == len(group.machines):
+            times += _changes(group.machine_owner, "ScalingUp", "ScalingDown", "Resized")
         for machine in first_tries:
             times += _moves_of(group, machine)
     times += [machine_set.meta.get("creationTimestamp") for machine_set in sets_of(snapshot, cluster)]
@@ -53,7 +53,7 @@ def _changes(obj: Obj, *types: str) -> list[str | None]:
     return [obj.condition(name).get("lastTransitionTime") for name in types]
 
 
-def _moves_of(group: Group, machine: Obj) -> Iterator[str | None]:
+def _moves_of(group: NodeGroup, machine: Obj) -> Iterator[str | None]:
     yield machine.meta.get("creationTimestamp")
     yield machine.meta.get("deletionTimestamp")
     healthy = machine.condition("NodeHealthy")
@@ -67,18 +67,20 @@ def _moves_of(group: Group, machine: Obj) -> Iterator[str | None]:
         yield from _changes(machine, "Updating", "UpToDate")
 
 
-def retried_since(snapshot: Snapshot, group: Group, machine: Obj) -> datetime | None:
+def retried_since(snapshot: Snapshot, group: NodeGroup, machine: Obj) -> datetime | None:
     """Where the Machine has not come up, and stands in for others that did not: since when that has been tried."""
     is_current = not group.target or same_version(machine.at("spec", "version"), group.target)
     has_served = node_name(machine) and machine.condition("NodeHealthy").get("status", "True") == "True"
-    if has_served or not (is_current and machine.created and group.holder):
+    if has_served or not (is_current and machine.created and group.machine_owner):
         return None
-    if group.holder.kind == kinds.CONTROL_PLANE:
+    if group.machine_owner.kind == kinds.CONTROL_PLANE:
         is_newest = all((other.created or machine.created) <= machine.created for other in group.machines)
-        began = parse_time(next(filter(None, _changes(group.holder, "RollingOut", "MachinesSpecUpToDate")), None))
+        began = parse_time(
+            next(filter(None, _changes(group.machine_owner, "RollingOut", "MachinesSpecUpToDate")), None)
+        )
         return (
             began or machine.created
-            if is_newest and group.holder.at("status", "lastRemediation", "retryCount")
+            if is_newest and group.machine_owner.at("status", "lastRemediation", "retryCount")
             else None
         )
     with suppress(Unknown):
@@ -89,25 +91,25 @@ def retried_since(snapshot: Snapshot, group: Group, machine: Obj) -> datetime | 
     return None
 
 
-def _remediating_since(group: Group, machine_set: Obj, machine: Obj) -> datetime | None:
+def _remediating_since(group: NodeGroup, machine_set: Obj, machine: Obj) -> datetime | None:
     """Where the health check has just had the set replace a node: since when the pool has got nowhere."""
     remediating = machine_set.condition("Remediating")
     changed = parse_time(remediating.get("lastTransitionTime"))
-    if not (changed and machine.created and machine_set.created and group.holder):
+    if not (changed and machine.created and machine_set.created and group.machine_owner):
         return None
     # The condition is first written when the set is made.
     if changed - machine_set.created < FIRST_TRY or machine.created - changed > FIRST_TRY:
         return None
-    available = group.holder.condition("Available")
+    available = group.machine_owner.condition("Available")
     if available.get("status") == "False":
         return parse_time(available.get("lastTransitionTime"))
-    if group.holder.condition("RollingOut").get("status") != "True":
+    if group.machine_owner.condition("RollingOut").get("status") != "True":
         return None
     joined = [other.created for other in group.machines if other.points_at(machine_set) and has_healthy_node(other)]
     return max(filter(None, [machine_set.created, *joined]))
 
 
-def _without_a_new_node_since(group: Group, machine_set: Obj) -> datetime | None:
+def _without_a_new_node_since(group: NodeGroup, machine_set: Obj) -> datetime | None:
     own = [machine for machine in group.machines if machine.points_at(machine_set)]
     old = [machine for machine in group.machines if machine not in own and not machine.terminating]
     # No old node has gone, so nothing but a failed try explains the delay.

@@ -14,7 +14,7 @@ from .._model.objects import Json, Obj
 from .._model.snapshot import Snapshot
 from .._util.errors import reading
 from .._util.text import count
-from .nodes import Group, Nodes, nodes_of
+from .nodes import NodeGroup, Nodes, nodes_of
 
 CONCURRENCY = "topology.cluster.x-k8s.io/upgrade-concurrency"
 
@@ -55,7 +55,7 @@ def demand_of(snapshot: Snapshot, cluster: Obj, resized: Mapping[str, int] | Non
     for pool in nodes.pools:
         entry = entries.pop(pool.name, {})
         sizes.append((resized or {}).get(pool.name, max(pool.desired, entry.get("replicas") or 0)))
-        with reading(f"The rollout strategy of {pool.holder}"):
+        with reading(f"The rollout strategy of {pool.machine_owner}"):
             surges.append(_surge(sizes[-1], rollout_strategy(entry), strategy_of(pool)))
     for entry in entries.values():
         sizes.append(entry.get("replicas") or 0)
@@ -78,8 +78,8 @@ def demand_of(snapshot: Snapshot, cluster: Obj, resized: Mapping[str, int] | Non
     )
 
 
-def strategy_of(group: Group) -> Json:
-    return rollout_strategy(group.holder.raw["spec"]) if group.holder else {}
+def strategy_of(group: NodeGroup) -> Json:
+    return rollout_strategy(group.machine_owner.raw["spec"]) if group.machine_owner else {}
 
 
 def _control_plane_is_through(nodes: Nodes) -> bool:

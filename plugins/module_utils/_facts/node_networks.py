@@ -18,7 +18,7 @@ from .._model.snapshot import Snapshot
 from .._options.parsing import Network
 from .._util.errors import reading
 from .._util.text import count, listed
-from . import vcenter_networks as from_vcenter
+from . import vcenter_networks
 
 SUBNET_ANNOTATION = "ncp/subnet-"
 SEGMENT_RESERVED = 3
@@ -71,7 +71,7 @@ def _node_room(snapshot: Snapshot, cluster: Obj) -> Room:
     vms = snapshot.of_cluster(kinds.VM, cluster)
     network = _primary_network(snapshot, cluster, vms)
     if network is None:
-        known = from_vcenter.only_network_of(snapshot, cluster.namespace)
+        known = vcenter_networks.only_network_of(snapshot, cluster.namespace)
         if known and known.at(*vcenter.SWITCH):
             return _distributed(snapshot, known.name, None, vms)
         return Room("the node network", None, ["No network object was found behind the cluster's VMs."])
@@ -136,7 +136,7 @@ def _segment(snapshot: Snapshot, network: Obj) -> Room:
         for port in ports_on(snapshot, network)
         for entry in port.at("status", "ipAddresses") or ()
     )
-    if not ranges and (settings := from_vcenter.nsx_settings(snapshot, network.namespace)):
+    if not ranges and (settings := vcenter_networks.nsx_settings(snapshot, network.namespace)):
         size, note = (
             2 ** (32 - settings.prefix) - SEGMENT_RESERVED,
             f"Its size is taken from vCenter ({settings.field}).",
@@ -165,7 +165,7 @@ def _distributed(snapshot: Snapshot, name: str, network: Obj | None, vms: list[O
     interfaces = [interface for vm in vms for interface in snapshot.pointing_at(kinds.NETWORK_INTERFACE, vm)]
     provider = network and snapshot.find(kinds.DISTRIBUTED_NETWORK, "", network.at("spec", "providerRef", "name"))
     room = Room(f"workload network {name}", None, stack="switch")
-    room.in_vcenter = partial(from_vcenter.workload_network, snapshot, name, provider)
+    room.in_vcenter = partial(vcenter_networks.workload_network, snapshot, name, provider)
     for interface in interfaces:
         failure = interface.condition("Failure")
         if (failure.get("status"), failure.get("reason")) == ("True", "CannotAllocIP"):
@@ -219,7 +219,8 @@ def shown_pools(snapshot: Snapshot, in_vcenter: Obj) -> list[Obj]:
     return [
         pool
         for provider in snapshot.all(kinds.DISTRIBUTED_NETWORK)
-        if (known := from_vcenter.workload_network(snapshot, provider.name, provider)) and known.uid == in_vcenter.uid
+        if (known := vcenter_networks.workload_network(snapshot, provider.name, provider))
+        and known.uid == in_vcenter.uid
         for pool in _node_pools(snapshot, provider)
     ]
 
@@ -273,12 +274,12 @@ def _vpc(snapshot: Snapshot, network: Obj, vms: list[Obj]) -> Room:
 
 
 def _add_growth(snapshot: Snapshot, subnet_set: Obj, room: Room, ranges: list[Network]) -> None:
-    """A set adds subnets by itself until the VPC's private ranges are spent."""
+    """A set adds subnets by itself until the VPC's private ranges are used up."""
     namespace = subnet_set.namespace
     private = cidrs(
         cidr for info in snapshot.within(kinds.VPC_INFO, namespace) for cidr in info.search("vpcs[].privateIPs[]") or ()
     )
-    private = private or cidrs(from_vcenter.private_cidrs(snapshot, namespace))
+    private = private or cidrs(vcenter_networks.private_cidrs(snapshot, namespace))
     step = room.step = subnet_set.at("spec", "ipv4SubnetSize") or (ranges[0].num_addresses if ranges else 0)
     if not private or not step or subnet_set.at("spec", "accessMode") not in (None, "Private"):
         room.grows = True

@@ -14,11 +14,11 @@ from .._util.commands import kubectl
 
 
 @dataclass(frozen=True)
-class Group:
+class NodeGroup:
     """The control plane, or one pool."""
 
     name: str
-    holder: Obj | None
+    machine_owner: Obj | None
     desired: int
     machines: list[Obj]
     target: str | None
@@ -40,7 +40,11 @@ class Group:
     @property
     def exact(self) -> bool:
         """Settled, with no spare node and none that its controller still means to replace."""
-        current = self.holder.search("status.upToDateReplicas || status.updatedReplicas") if self.holder else None
+        current = (
+            self.machine_owner.search("status.upToDateReplicas || status.updatedReplicas")
+            if self.machine_owner
+            else None
+        )
         return self.settled and len(self.machines) == self.desired and current in (None, self.desired)
 
     @property
@@ -54,11 +58,11 @@ class Group:
         """Also at the same version, as for a new VM class, and where nodes are updated in place."""
         if not self.settled or any(machine.condition("Updating").get("status") == "True" for machine in self.machines):
             return True
-        if self.holder is None or self.holder.at("spec", "replicas") is None or self.waits_for_a_person:
+        if self.machine_owner is None or self.machine_owner.at("spec", "replicas") is None or self.waits_for_a_person:
             return False
         behind = (
-            self.holder.condition("RollingOut").get("status"),
-            self.holder.condition("MachinesSpecUpToDate").get("status"),
+            self.machine_owner.condition("RollingOut").get("status"),
+            self.machine_owner.condition("MachinesSpecUpToDate").get("status"),
         )
         owners = {(machine.controller or {}).get("name") for machine in self.machines}
         return not self.exact or len(owners) > 1 or behind[0] == "True" or behind[1] == "False"
@@ -66,12 +70,15 @@ class Group:
     @property
     def has_its_target(self) -> bool:
         """The topology has handed it the version."""
-        own = self.holder and (self.holder.at("spec", "version") or machine_version(self.holder))
+        own = self.machine_owner and (self.machine_owner.at("spec", "version") or machine_version(self.machine_owner))
         return not (own and self.target) or same_version(own, self.target)
 
     @property
     def waits_for_a_person(self) -> bool:
-        return self.holder is not None and rollout_strategy(self.holder.at("spec") or {}).get("type") == "OnDelete"
+        return (
+            self.machine_owner is not None
+            and rollout_strategy(self.machine_owner.at("spec") or {}).get("type") == "OnDelete"
+        )
 
     def to_json(self) -> Json:
         return {"name": self.name, "desired": self.desired, "machines": len(self.machines), "updated": self.updated}
@@ -79,12 +86,12 @@ class Group:
 
 @dataclass(frozen=True)
 class Nodes:
-    control_plane: Group
-    pools: list[Group]
+    control_plane: NodeGroup
+    pools: list[NodeGroup]
     machines: list[Obj]
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[NodeGroup]:
         return [self.control_plane, *self.pools]
 
 
@@ -97,19 +104,25 @@ def _nodes(snapshot: Snapshot, cluster: Obj) -> Nodes:
     its_own = [machine for machine in machines if CONTROL_PLANE_LABEL in machine.labels]
     # With duplicates, the reference may name one that has no Machines.
     name = (its_own[0].controller or {}).get("name") if its_own else None
-    holder = snapshot.find(
+    machine_owner = snapshot.find(
         kinds.CONTROL_PLANE, cluster.namespace, name or cluster.at("spec", "controlPlaneRef", "name")
     )
-    target = cluster.at("spec", "topology", "version") or (holder.at("spec", "version") if holder else None)
-    desired = (holder and holder.at("spec", "replicas")) or cluster.at("spec", "topology", "controlPlane", "replicas")
-    control_plane = Group("control plane", holder, desired or len(its_own), its_own, target)
+    target = cluster.at("spec", "topology", "version") or (
+        machine_owner.at("spec", "version") if machine_owner else None
+    )
+    desired = (machine_owner and machine_owner.at("spec", "replicas")) or cluster.at(
+        "spec", "topology", "controlPlane", "replicas"
+    )
+    control_plane = NodeGroup("control plane", machine_owner, desired or len(its_own), its_own, target)
 
     pools = []
     for pool in snapshot.of_cluster(kinds.MACHINE_DEPLOYMENT, cluster):
         members = [machine for machine in machines if _pool_name(snapshot, machine) == pool.name]
         version = cluster.at("spec", "topology", "version") or pool.at("spec", "template", "spec", "version")
         pools.append(
-            Group(pool.labels.get(POOL_NAME_LABEL, pool.name), pool, pool.at("spec", "replicas") or 0, members, version)
+            NodeGroup(
+                pool.labels.get(POOL_NAME_LABEL, pool.name), pool, pool.at("spec", "replicas") or 0, members, version
+            )
         )
     return Nodes(control_plane, pools, machines)
 

@@ -18,7 +18,7 @@ from .._options.settings import Settings
 from .._util.errors import OddObject, Unknown, reading
 from .._util.text import parse_time, stamp
 from .last_progress import last_progress, retried_since
-from .nodes import Group, Nodes, nodes_of
+from .nodes import NodeGroup, Nodes, nodes_of
 
 KINDS = (kinds.CLUSTER, kinds.MACHINE, kinds.MACHINE_DEPLOYMENT, kinds.CONTROL_PLANE)
 State = Literal["healthy", "degraded", "upgrading", "stuck", "deleting", "unknown"]
@@ -36,11 +36,11 @@ class Progress:
     def finished(self) -> bool:
         """Right after an edit all still looks well, until each controller has seen it."""
         conditions = (availability(self.cluster), self.cluster.condition("TopologyReconciled") or {"status": "True"})
-        holders = [self.cluster, *(group.holder for group in self.nodes.groups if group.holder)]
+        machine_owners = [self.cluster, *(group.machine_owner for group in self.nodes.groups if group.machine_owner)]
         return (
             self.state == "healthy"
             and all(each.get("status") == "True" for each in conditions)
-            and not any(map(lags, holders))
+            and not any(map(lags, machine_owners))
         )
 
     def describe(self) -> str:
@@ -81,7 +81,9 @@ def row_of(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Json:
         with reading(cluster):
             return progress_of(snapshot, settings, cluster).to_json()
     except OddObject:
-        return Progress(cluster, Nodes(Group("control plane", None, 0, [], None), [], []), "unknown", None).to_json()
+        return Progress(
+            cluster, Nodes(NodeGroup("control plane", None, 0, [], None), [], []), "unknown", None
+        ).to_json()
 
 
 def has_lasted(snapshot: Snapshot, settings: Settings, since: datetime | None) -> bool:
@@ -130,7 +132,9 @@ def _progress(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Progress:
     available = availability(cluster)
     faults = [condition for _obj, condition in failing_addons(snapshot, cluster)]
     # Before v1beta2, a Cluster's own condition leaves its pools out.
-    of_pools = (group.holder.condition("Available") for group in nodes.pools if group.holder and group.desired)
+    of_pools = (
+        group.machine_owner.condition("Available") for group in nodes.pools if group.machine_owner and group.desired
+    )
     faults += [each for each in (available, *of_pools) if each.get("status", "True") != "True"]
     if not faults:
         return Progress(cluster, nodes, "healthy", parse_time(available.get("lastTransitionTime")))

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The links of a rollout, in order. Each says what usually holds it, for when the Supervisor does not show the reason."""
+"""The stages of a rollout, in order. Each says what usually holds it, for when the Supervisor does not show the reason."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ UNEXPLAINED = "unexplained_stall"
 
 
 @dataclass(frozen=True)
-class Link:
+class RolloutStage:
     id: str
     # {object} is what is stuck. The advice may use the other fields of wording.fill too.
     stuck: str
@@ -18,51 +18,51 @@ class Link:
     check: str = UNEXPLAINED
 
 
-LINKS: dict[str, Link] = {}
+STAGES: dict[str, RolloutStage] = {}
 
 
-def _link(link_id: str, stuck: str, *advice: str, check: str = UNEXPLAINED) -> Link:
-    LINKS[link_id] = Link(link_id, stuck, advice, check)
-    return LINKS[link_id]
+def _stage(stage_id: str, stuck: str, *advice: str, check: str = UNEXPLAINED) -> RolloutStage:
+    STAGES[stage_id] = RolloutStage(stage_id, stuck, advice, check)
+    return STAGES[stage_id]
 
 
 CONTROLLER_LOG = "Read the log of {controller} in the Supervisor's svc-tkg namespace, and search it for {name}."
 KEEP_THE_NODE = "Do not delete the node or its VM, and remove no finalizer."
 ON_THE_NODE = "Log in to the VM as vmware-system-user, with the key in the Secret {cluster}-ssh"
 
-HELD = _link(
+HELD = _stage(
     "held",
     "{object} is paused",
     "Ask whoever paused it before you resume it. A cluster that was shut down is paused so that its nodes are not replaced.",
     check="upgrade_held",
 )
-SERVICE = _link(
+SERVICE = _stage(
     "service",
     "Cluster API has not reacted to the last edit of {object}",
     "Its controller is down, restarting or cannot reach a webhook. Look at the pods of the VKS service: kubectl get pods -A | grep svc-tkg",
     CONTROLLER_LOG,
 )
-CLASS = _link(
+CLASS = _stage(
     "class",
     "{object} is not reconciled, so the topology does nothing",
     "Read the class's conditions: {describe}",
     "The usual cause is that VKS's runtime extension does not answer, or serves an outdated certificate. Restart "
     "runtime-extension-controller-manager in the svc-tkg namespace, as root on a Supervisor control plane VM.",
 )
-TOPOLOGY = _link(
+TOPOLOGY = _stage(
     "topology",
     "the topology of {object} does not hand out the next step",
     "The condition TopologyReconciled says what it fails on or waits for: {describe}",
     CONTROLLER_LOG,
 )
-INFRASTRUCTURE = _link(
+INFRASTRUCTURE = _stage(
     "infrastructure",
     "the network or load balancer of {object} is not ready",
     "See which part is missing: {describe}",
     "The usual causes are a load balancer without a free address, and NSX or Avi being out of reach. Look there, and at the "
     "events of the cluster's Service: kubectl get events -n {namespace} --field-selector type=Warning",
 )
-API = _link(
+API = _stage(
     "api",
     "the Supervisor cannot reach the API server of {object}",
     "See that the control plane VMs are powered on, that the load balancer has healthy backends, and that no firewall "
@@ -70,34 +70,34 @@ API = _link(
     f"If so, the usual causes are expired certificates, a full disk, and etcd without a quorum. {ON_THE_NODE}, and run: "
     "crictl ps -a; kubeadm certs check-expiration",
 )
-MACHINE = _link(
+MACHINE = _stage(
     "machine",
     "{object} does not make, or remove, its next Machine",
     "Its conditions and events say what it waits for, usually a healthy control plane or an available new node: {describe}",
     CONTROLLER_LOG,
 )
-BOOTSTRAP = _link(
+BOOTSTRAP = _stage(
     "bootstrap",
     "{object} gets no bootstrap data",
     "The usual causes are a Secret that its files refer to and that is missing, and a guest API that cannot be reached "
     "for a join token: kubectl describe -n {namespace} kubeadmconfigs.bootstrap.cluster.x-k8s.io {name}",
     "Read the log of capi-kubeadm-bootstrap-controller-manager in the svc-tkg namespace.",
 )
-VM = _link(
+VM = _stage(
     "vm",
     "the VM of {object} is not created and powered on",
-    "The usual causes are a VM class, image or storage policy that the namespace lacks, a spent quota, and hosts without "
+    "The usual causes are a VM class, image or storage policy that the namespace lacks, a quota that is used up, and hosts without "
     "room: kubectl describe -n {namespace} virtualmachines.vmoperator.vmware.com {vm}",
     "Look at the VM's tasks and events in vCenter, and at the log of vmware-system-vmop-controller-manager in vmware-system-vmop.",
 )
-ADDRESS = _link(
+ADDRESS = _stage(
     "address",
     "the VM of {object} gets no IP address",
     "The usual causes are a network without a free address or DHCP lease, a port that NSX has not made, and a guest whose "
     "VMware Tools or cloud-init did not start. Look at the VM's console in vCenter, and at: "
     "kubectl describe -n {namespace} virtualmachines.vmoperator.vmware.com {vm}",
 )
-NODE = _link(
+NODE = _stage(
     "node",
     "the VM of {object} is up, and no node has registered for it",
     "In the guest, run kubectl get nodes. If the node is there without a provider ID, the cloud provider has not "
@@ -106,7 +106,7 @@ NODE = _link(
     "The usual causes are no route or DNS to the cluster's endpoint, a wrong clock, an image that cannot be pulled, an "
     "expired join token, and a kubelet or API server flag that this version has dropped.",
 )
-ETCD = _link(
+ETCD = _stage(
     "etcd",
     "etcd or a control plane component of {object} is not healthy",
     "On a control plane node, compare etcdctl member list with the Machines, and read the logs of the etcd and "
@@ -120,29 +120,29 @@ WEBHOOKS_AND_CNI = (
     "Exempt the system namespaces, or save that webhook's configuration, remove it for the upgrade and put it back.",
     "If the pod is there, its log and events say why it does not start: an image that cannot be pulled, or a node without a pod CIDR.",
 )
-CNI = _link(
+CNI = _stage(
     "cni",
     "the node of {object} has registered, and is not ready",
     "In the guest, kubectl describe node {node} says why. On a new node it is most often the CNI; on an older one, a stopped kubelet or a full disk.",
     *WEBHOOKS_AND_CNI,
 )
-IN_PLACE = _link(
+IN_PLACE = _stage(
     "in_place",
     "the in-place update of {object} does not finish",
     "Its condition Updating has the extension's last answer: {describe}",
     "Read the log of runtime-extension-controller-manager in the svc-tkg namespace. "
-    "VKS 3.7 is known to hang where the guest lacks the MachineConfig CRD; 3.8 mends that.",
+    "VKS 3.7 is known to hang where the guest lacks the MachineConfig CRD; 3.8 fixes that.",
 )
-DRAIN = _link(
+DRAIN = _stage(
     "drain",
     "the node of {object} does not drain",
     "The Supervisor does not say which pod stays. In the guest, list what is left: kubectl get pods -A -o wide --field-selector spec.nodeName={node}",
-    "The usual causes are a disruption budget that allows no eviction (kubectl get pdb -A), "
+    "The usual causes are a PodDisruptionBudget that allows no eviction (kubectl get pdb -A), "
     "a pod that stays Terminating, and a webhook that refuses evictions.",
     KEEP_THE_NODE,
     check="drain_blocked",
 )
-VOLUMES = _link(
+VOLUMES = _stage(
     "volumes",
     "a volume does not detach from the node of {object}",
     "In the guest, find the node's VolumeAttachments and any pod that still uses them: kubectl get volumeattachments | grep {node}",
@@ -151,14 +151,14 @@ VOLUMES = _link(
     KEEP_THE_NODE,
     check="volume_detach",
 )
-DELETION_HOOK = _link(
+DELETION_HOOK = _stage(
     "deletion_hook",
     "a deletion hook holds {object}",
     "The hook's annotation on the Machine names its owner. Find out from that controller or person what it waits for: {describe}",
     "Do not remove the annotation yourself: the hook may be protecting data.",
     check="lifecycle_hook",
 )
-REMOVAL = _link(
+REMOVAL = _stage(
     "removal",
     "the deletion of {object} and its VM does not finish",
     "See what holds the VM, usually a failing task in vCenter, a disconnected host, or a disk that is still attached: "
@@ -166,13 +166,13 @@ REMOVAL = _link(
     "Read the log of vmware-system-vmop-controller-manager in vmware-system-vmop. If the VM has gone, read that of capi-controller-manager.",
     "Remove no finalizer: the VM would stay behind.",
 )
-UPGRADE_HOOK = _link(
+UPGRADE_HOOK = _stage(
     "upgrade_hook",
     "a lifecycle hook holds the upgrade of {object}",
     "Read the log of runtime-extension-controller-manager in the svc-tkg namespace: it says what the hook waits for, most often an add-on.",
     check="lifecycle_hook",
 )
-ADDONS = _link(
+ADDONS = _stage(
     "addons",
     "an add-on of {object} does not reconcile",
     "In the guest, the add-on's package has the whole error: kubectl get packageinstalls -A; then kubectl describe the one that fails.",
@@ -181,6 +181,6 @@ ADDONS = _link(
 )
 
 # Where a new node's way to service can end, and an old one's way out.
-BEFORE_A_MACHINE = frozenset(link.id for link in (HELD, SERVICE, CLASS, TOPOLOGY, INFRASTRUCTURE, API, MACHINE))
-JOINING = frozenset(link.id for link in (BOOTSTRAP, VM, ADDRESS, NODE, ETCD, CNI))
-EVERY_LINK = frozenset(LINKS)
+BEFORE_A_MACHINE = frozenset(stage.id for stage in (HELD, SERVICE, CLASS, TOPOLOGY, INFRASTRUCTURE, API, MACHINE))
+JOINING = frozenset(stage.id for stage in (BOOTSTRAP, VM, ADDRESS, NODE, ETCD, CNI))
+EVERY_STAGE = frozenset(STAGES)

@@ -10,7 +10,7 @@ from functools import partial
 from .._facts.gitops import tools_of
 from .._judging.check import Check, Reversal, Underway
 from .._model import kinds
-from .._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
+from .._model.diagnosis import Blocked, Diagnosis, Obstacle, Undo, about
 from .._model.fields import class_of
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
@@ -38,8 +38,8 @@ DENIED = ("Clear what the Supervisor's answer names, and run again. Set no annot
 def upgrade_check(known: Sequence[Check]) -> Check:
     assess = assessment(known)
 
-    def revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft]:
-        """The fault that the write mends is gone once the version is given. Arriving there is waited for apart."""
+    def revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Diagnosis]:
+        """The fault that the write fixes is gone once the version is given. Arriving there is waited for apart."""
         cluster = snapshot.find(kinds.CLUSTER, str(underway.diagnosis.namespace), underway.diagnosis.cluster)
         if cluster and (
             not (readiness := assess(snapshot, settings, cluster)).has_arrived
@@ -51,8 +51,8 @@ def upgrade_check(known: Sequence[Check]) -> Check:
     return Check(UPGRADE, partial(judge_each, assess, _upgrade), KINDS, revisit=revisit, reversal=reversal)
 
 
-def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Draft | None:
-    cluster, holder, release = readiness.cluster, readiness.holder, readiness.release
+def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Diagnosis | None:
+    cluster, version_owner, release = readiness.cluster, readiness.version_owner, readiness.release
     if readiness.verdict == "done":
         return None
     if readiness.is_underway:
@@ -60,7 +60,9 @@ def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Dr
         finding.evidence = [obstacle.fact for obstacle in readiness.obstacles]
         if _lacks_mark(readiness, snapshot, settings):
             finding.steps = [
-                Write("patch", holder, f"Note on {holder} that this is its next minor", (_mark(snapshot),))
+                Write(
+                    "patch", version_owner, f"Note on {version_owner} that this is its next minor", (_mark(snapshot),)
+                )
             ]
     elif readiness.verdict != "go" or release is None:
         finding = not_ready(readiness, UPGRADE)
@@ -70,10 +72,10 @@ def _upgrade(readiness: Readiness, snapshot: Snapshot, settings: Settings) -> Dr
         )
         finding = about(cluster, UPGRADE, "warning", summary)
         finding.evidence = [*readiness.notes, *(f"Not checked: {what}" for what in readiness.unchecked)]
-        finding.steps, finding.undo = [_write(holder, release, snapshot, settings)], Undo(False, NO_WAY_BACK)
-        if tools := tools_of(holder):
-            finding.at_stake = [[holder.uid, release.version]]
-            changes = changes_for(holder, release.obj.name, release.version)
+        finding.steps, finding.undo = [_write(version_owner, release, snapshot, settings)], Undo(False, NO_WAY_BACK)
+        if tools := tools_of(version_owner):
+            finding.at_stake = [[version_owner.uid, release.version]]
+            changes = changes_for(version_owner, release.obj.name, release.version)
             lines = listed((f"{'.'.join(change.path)}: {change.value}" for change in changes), len(changes))
             finding.next_steps = [f"{listed(tools)} would put the old version back. Change it in Git: {lines}"]
     # An entry of vks_ignore that names either finding leaves the cluster out.
@@ -86,7 +88,7 @@ def _lacks_mark(readiness: Readiness, snapshot: Snapshot, settings: Settings) ->
     return (
         settings.target_version == NEXT
         and readiness.is_underway
-        and not was_just_taken_to_next(readiness.holder, snapshot.now)
+        and not was_just_taken_to_next(readiness.version_owner, snapshot.now)
     )
 
 
@@ -94,22 +96,22 @@ def _mark(snapshot: Snapshot) -> Change:
     return Change(annotation(TAKEN_TO_NEXT), stamp(snapshot.now), timestamp=True)
 
 
-def _write(holder: Obj, release: Release, snapshot: Snapshot, settings: Settings) -> Write:
-    changes = changes_for(holder, release.obj.name, release.version)
+def _write(version_owner: Obj, release: Release, snapshot: Snapshot, settings: Settings) -> Write:
+    changes = changes_for(version_owner, release.obj.name, release.version)
     if settings.target_version == NEXT:
         changes.append(_mark(snapshot))
     return Write(
         "patch",
-        holder,
-        f"Set the release of {holder} to {release.version}",
+        version_owner,
+        f"Set the release of {version_owner} to {release.version}",
         tuple(changes),
         if_denied=DENIED,
-        preview=partial(_preview, holder, release),
+        preview=partial(_preview, version_owner, release),
         has_landed=lambda now: fits(release.version, str(asked_in(now))),
     )
 
 
-def _preview(holder: Obj, release: Release, admitted: Obj) -> Iterator[str]:
+def _preview(version_owner: Obj, release: Release, admitted: Obj) -> Iterator[str]:
     resolved = str(asked_in(admitted))
     if not fits(release.version, resolved):
         raise Blocked(
@@ -120,18 +122,18 @@ def _preview(holder: Obj, release: Release, admitted: Obj) -> Iterator[str]:
         )
     stored = admitted.at("spec", "topology", "version")
     yield f"Admission takes the release {resolved}" + (f", and stores the version {stored}." if stored else ".")
-    if class_of(admitted) != class_of(holder):
-        yield f"Admission changes the ClusterClass from {class_of(holder)[1]} to {class_of(admitted)[1]}."
+    if class_of(admitted) != class_of(version_owner):
+        yield f"Admission changes the ClusterClass from {class_of(version_owner)[1]} to {class_of(admitted)[1]}."
 
 
-def changes_for(holder: Obj, name: str, version: str) -> list[Change]:
-    if holder.kind == kinds.CLUSTER:
+def changes_for(version_owner: Obj, name: str, version: str) -> list[Change]:
+    if version_owner.kind == kinds.CLUSTER:
         return [Change(("spec", "topology", "version"), version, final=True)]
     pools = ("spec", "topology", "nodePools")
     return [
         Change(CONTROL_PLANE_RELEASE, name, final=True),
         *(
             Change((*pools, str(index), *RELEASE_REFERENCE), name, guard=(*pools, str(index), "name"), final=True)
-            for index in range(len(holder.at(*pools) or ()))
+            for index in range(len(version_owner.at(*pools) or ()))
         ),
     ]

@@ -19,7 +19,7 @@ class Case:
     consent: str | None = None
     provisional: bool = False
     error: str | None = None
-    missing_rights: list[str] = field(default_factory=list)
+    missing_permissions: list[str] = field(default_factory=list)
     # The writes that took effect, as they were sent.
     made: list[Write] = field(default_factory=list)
     # The keys of those among them that could not be confirmed, and of optional ones that the Supervisor does not take.
@@ -76,11 +76,11 @@ class Case:
             undo=(first.undo if self.made else latest.undo) if steps else None,
             error=self.error,
             unchecked=list(latest.unchecked),
-            missing_rights=self.missing_rights,
+            missing_rights=self.missing_permissions,
             affects=list(first.affects),
             capacity=latest.capacity,
             provisional=self.provisional,
-            link=latest.link,
+            link=latest.stage,
             offers=dict(latest.offers) if self.outcome in ("manual", "needs_consent") else {},
             nodes_lost=(first if self.made else latest).nodes_lost if steps else 0,
             since=stamp(latest.since) if latest.since else None,

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from .._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook
+from .._model.diagnosis import Diagnosis, Obstacle, Outlook
 from .._model.kinds import CLUSTER, Kind
 from .._model.objects import Json, Obj
 from .._model.snapshot import Snapshot, Source
@@ -18,7 +18,7 @@ from .._options.settings import Settings
 from .._util.errors import Unknown, reading
 
 # A judge yields an Unknown, where it could raise one, to go on with what it can still see.
-Judge = Callable[[Snapshot, Settings], Iterable[Draft | Unknown]]
+Judge = Callable[[Snapshot, Settings], Iterable[Diagnosis | Unknown]]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Check:
     # Checks whose blocker on the same cluster is the likelier cause of what this one sees.
     symptom_of: tuple[str, ...] = ()
     # Yields what has become of one finding. Without it, the judge is asked about the finding's cluster.
-    revisit: Callable[[Snapshot, Settings, Underway], Iterable[Draft | Unknown]] | None = None
+    revisit: Callable[[Snapshot, Settings, Underway], Iterable[Diagnosis | Unknown]] | None = None
     # Its evidence about a cluster carries no other cluster's label, except what it reads with within() or all().
     needs_one_cluster: bool = False
     outlook: Callable[[Diagnosis, Prospect], Outlook] = blockers_stall
@@ -112,8 +112,8 @@ class Check:
     named: Callable[[Settings], Iterable[tuple[str, str | None]]] = lambda _settings: ()
 
 
-def for_each_cluster(judge: Callable[[Snapshot, Settings, Obj], Iterable[Draft | Unknown]]) -> Judge:
-    def judge_all(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+def for_each_cluster(judge: Callable[[Snapshot, Settings, Obj], Iterable[Diagnosis | Unknown]]) -> Judge:
+    def judge_all(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
         for cluster in clusters_in_scope(snapshot, settings):
             try:
                 with reading(cluster):

@@ -9,12 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .._model.diagnosis import Diagnosis, Draft
+from .._model.diagnosis import Diagnosis
 from .._model.kinds import CLUSTER
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
 from .._util.commands import extra_variable
 from .._util.errors import OfOneCluster, Unknown, reading
+from .._util.masking import masked
 from .._util.text import listed
 from . import ignoring
 from .case import Case
@@ -25,17 +26,17 @@ MOST_CAUSES = 500
 
 
 @dataclass
-class Verdict:
+class CheckResult:
     state: State
     cases: list[Case]
     causes: list[str]
     gaps: list[Unknown] = field(default_factory=list)
 
 
-def evaluate(check: Check, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(check: Check, snapshot: Snapshot, settings: Settings) -> CheckResult:
     try:
         if not (check.applies(snapshot) if check.applies else snapshot.serves(check.kinds[0])):
-            return Verdict("not_applicable", [], [])
+            return CheckResult("not_applicable", [], [])
         diagnoses, gaps = _collect(lambda: check.judge(snapshot, settings))
     except Unknown as unknown:
         diagnoses, gaps = [], [unknown]
@@ -49,12 +50,12 @@ def evaluate(check: Check, snapshot: Snapshot, settings: Settings) -> Verdict:
         if diagnosis.namespace is None or settings.covers(diagnosis.namespace, diagnosis.cluster)
     ]
     causes = list(dict.fromkeys(map(str, gaps)))[:MOST_CAUSES]
-    return Verdict("unknown" if causes else "found" if cases else "clear", cases, causes, gaps)
+    return CheckResult("unknown" if causes else "found" if cases else "clear", cases, causes, gaps)
 
 
-def verdict_of(check: Check, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate_once(check: Check, snapshot: Snapshot, settings: Settings) -> CheckResult:
     """For a snapshot that is judged under one set of settings. Readiness asks for the other checks' verdicts again."""
-    return snapshot.once(("verdict", check.id), lambda: evaluate(check, snapshot, settings))
+    return snapshot.once(("result", check.id), lambda: evaluate(check, snapshot, settings))
 
 
 def judge_again(check: Check, snapshot: Snapshot, settings: Settings, underway: Underway) -> Case | None:
@@ -81,8 +82,8 @@ def is_ignored(diagnosis: Diagnosis, snapshot: Snapshot, entries: Iterable[str],
     return any(ignoring.names(entry, diagnosis, supervisor, is_taken) for entry in entries)
 
 
-def _collect(judge: Callable[[], Iterable[Draft | Unknown]]) -> tuple[list[Diagnosis], list[Unknown]]:
-    drafts: list[Draft] = []
+def _collect(judge: Callable[[], Iterable[Diagnosis | Unknown]]) -> tuple[list[Diagnosis], list[Unknown]]:
+    diagnoses: list[Diagnosis] = []
     gaps: list[Unknown] = []
     try:
         with reading("An object"):
@@ -90,10 +91,12 @@ def _collect(judge: Callable[[], Iterable[Draft | Unknown]]) -> tuple[list[Diagn
                 if isinstance(result, Unknown):
                     gaps.append(result)
                 else:
-                    drafts.append(result)
+                    diagnoses.append(
+                        replace(result, summary=masked(result.summary), evidence=list(map(masked, result.evidence)))
+                    )
     except Unknown as unknown:
         gaps.append(unknown)
-    return [draft.frozen() for draft in drafts], gaps
+    return diagnoses, gaps
 
 
 def _lacking(check: Check, snapshot: Snapshot) -> Iterator[Unknown]:
@@ -122,7 +125,7 @@ def _decide(diagnosis: Diagnosis, snapshot: Snapshot, settings: Settings, incomp
         case.leave_to_a_person("Nothing is changed while some of this check's evidence cannot be read.")
     elif diagnosis.namespace is None and settings.narrowed and diagnosis.check not in settings.checks:
         case.leave_to_a_person(
-            f"This fix acts on the whole Supervisor and the run is narrowed: name {diagnosis.check} in vks_checks."
+            f"This fix affects the whole Supervisor, and this run is limited to some clusters. To allow it, name {diagnosis.check} in vks_checks."
         )
     elif diagnosis.token and not diagnosis.has_consent(settings.accept):
         case.outcome, case.consent = "needs_consent", diagnosis.token

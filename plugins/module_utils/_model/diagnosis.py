@@ -1,16 +1,15 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What a check found, and what would mend it. A check fills in a Draft, which is frozen before anything else sees it."""
+"""What a check found, and what would fix it. Only its check changes it: a Case holds what happens afterwards."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from .._util.errors import Refusal
-from .._util.masking import masked
 from .._util.text import digest
 from .kinds import Kind
 from .objects import Obj
@@ -50,49 +49,49 @@ class Capacity:
     size: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Diagnosis:
     check: str
     # What tells this finding from the check's others, as parts of a path.
     key: tuple[str, ...]
     severity: Severity
     summary: str
-    namespace: str | None
-    cluster: str | None
-    evidence: tuple[str, ...]
-    steps: tuple[Step, ...]
-    next_steps: tuple[str, ...]
-    undo: Undo | None
-    # For each thing that needs consent, a digest of the UIDs and differences that the consent is for.
-    at_stake: tuple[str, ...]
+    namespace: str | None = None
+    cluster: str | None = None
+    evidence: list[str] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)
+    undo: Undo | None = None
+    # For each thing that needs consent, the UIDs and differences that the consent is for.
+    at_stake: list[Any] = field(default_factory=list)
     # The nodes that the fix takes away, whether or not others replace them.
-    nodes_lost: int
+    nodes_lost: int = 0
     # Gates that could not be evaluated. A real run does not start such a fix.
-    unchecked: tuple[str, ...]
+    unchecked: list[str] = field(default_factory=list)
     # Objects that must come through the fix with their UID.
-    must_survive: tuple[Obj, ...]
+    must_survive: list[Obj] = field(default_factory=list)
     # Clusters, as namespace/name, that a fault of the whole Supervisor holds up.
-    affects: tuple[str, ...]
+    affects: list[str] = field(default_factory=list)
     # Kinds in which the finding relies on some object not existing.
-    rests_on_absence: tuple[Kind, ...]
+    rests_on_absence: tuple[Kind, ...] = ()
     # It rests on less than a full reading, such as one pasted object.
-    provisional: bool
-    capacity: Capacity | None
+    provisional: bool = False
+    capacity: Capacity | None = None
     # It may end when another finding of its check is fixed.
-    ends_with_another: bool
+    ends_with_another: bool = False
     # Its fix has been written, and this is what remains for a person.
-    is_follow_up: bool
+    is_follow_up: bool = False
     # Other ids that an entry of vks_ignore may name it by.
-    aliases: tuple[str, ...]
-    # The link of the rollout that it is about, and since when that has stood.
-    link: str | None
-    since: datetime | None
-    # The links at which it would hold a rollout up.
-    explains: frozenset[str]
+    aliases: tuple[str, ...] = ()
+    # The stage of the rollout that it is about, and since when that has stood.
+    stage: str | None = None
+    since: datetime | None = None
+    # The stages at which it would hold a rollout up.
+    explains: frozenset[str] = frozenset()
     # The variables that choose a remedy which is gentler than its steps, or which it only offers.
-    offers: Mapping[str, str]
+    offers: dict[str, str] = field(default_factory=dict)
     # Where that does not depend on the target.
-    outlook: Outlook
+    outlook: Outlook = None
 
     @property
     def id(self) -> str:
@@ -108,58 +107,18 @@ class Diagnosis:
 
     @property
     def token(self) -> str | None:
-        return f"{self.id}@{'.'.join(self.at_stake)}" if self.at_stake else None
+        return f"{self.id}@{'.'.join(map(digest, self.at_stake))}" if self.at_stake else None
 
     def has_consent(self, tokens: Iterable[str]) -> bool:
         """A token still fits once a fix has done part of what was consented to."""
         split = (token.rpartition("@") for token in tokens)
         given = {part for subject, _at, parts in split if subject == self.id for part in parts.split(".")}
-        return given.issuperset(self.at_stake)
+        return given.issuperset(map(digest, self.at_stake))
 
-
-@dataclass(kw_only=True)
-class Draft:
-    """The fields of a Diagnosis, while its check is still working them out."""
-
-    check: str
-    key: tuple[str, ...]
-    severity: Severity
-    summary: str
-    namespace: str | None = None
-    cluster: str | None = None
-    evidence: list[str] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-    next_steps: list[str] = field(default_factory=list)
-    undo: Undo | None = None
-    at_stake: list[Any] = field(default_factory=list)
-    nodes_lost: int = 0
-    unchecked: list[str] = field(default_factory=list)
-    must_survive: list[Obj] = field(default_factory=list)
-    affects: list[str] = field(default_factory=list)
-    rests_on_absence: tuple[Kind, ...] = ()
-    provisional: bool = False
-    capacity: Capacity | None = None
-    ends_with_another: bool = False
-    is_follow_up: bool = False
-    aliases: tuple[str, ...] = ()
-    link: str | None = None
-    since: datetime | None = None
-    explains: frozenset[str] = frozenset()
-    offers: dict[str, str] = field(default_factory=dict)
-    outlook: Outlook = None
-
-    @property
-    def id(self) -> str:
-        return "/".join((self.check, *self.key))
-
-    @property
-    def writes(self) -> list[Write]:
-        return [step for step in self.steps if isinstance(step, Write)]
-
-    def stand_back(self, obstacles: Iterable[Obstacle], verdict: str = "", warning: str = "") -> Draft:
+    def stand_back(self, obstacles: Iterable[Obstacle], conclusion: str = "", warning: str = "") -> Diagnosis:
         """Says what stands in the way, and puts what to do about it first."""
         unique = list(dict.fromkeys(obstacles))
-        self.summary = f"{self.summary} {verdict}".rstrip()
+        self.summary = f"{self.summary} {conclusion}".rstrip()
         self.evidence += [obstacle.fact for obstacle in unique]
         self.next_steps[:0] = [
             *dict.fromkeys(obstacle.remedy for obstacle in unique),
@@ -167,17 +126,9 @@ class Draft:
         ]
         return self
 
-    def frozen(self) -> Diagnosis:
-        values: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in vars(self).items()
-        }
-        values["summary"], values["evidence"] = masked(self.summary), tuple(map(masked, self.evidence))
-        values["at_stake"] = tuple(map(digest, self.at_stake))
-        return Diagnosis(**values)
 
-
-def about(cluster: Obj, check: str, severity: Severity, summary: str, *key: str) -> Draft:
-    return Draft(
+def about(cluster: Obj, check: str, severity: Severity, summary: str, *key: str) -> Diagnosis:
+    return Diagnosis(
         check=check,
         key=(cluster.namespace, cluster.name, *key),
         severity=severity,

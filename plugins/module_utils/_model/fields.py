@@ -34,13 +34,13 @@ def reference(ref: Json | None) -> Reference | None:
     return kind_for(ref.get("apiGroup") or group_of(ref.get("apiVersion") or ""), kind), str(ref["name"])
 
 
-def templates_of(holder: Obj) -> list[Reference]:
+def templates_of(machine_owner: Obj) -> list[Reference]:
     """The templates of a MachineSet, MachineDeployment or KubeadmControlPlane."""
     refs = [
-        holder.at("spec", "template", "spec", "infrastructureRef"),
-        holder.at("spec", "template", "spec", "bootstrap", "configRef"),
-        holder.at("spec", "machineTemplate", "spec", "infrastructureRef"),
-        holder.at("spec", "machineTemplate", "infrastructureRef"),
+        machine_owner.at("spec", "template", "spec", "infrastructureRef"),
+        machine_owner.at("spec", "template", "spec", "bootstrap", "configRef"),
+        machine_owner.at("spec", "machineTemplate", "spec", "infrastructureRef"),
+        machine_owner.at("spec", "machineTemplate", "infrastructureRef"),
     ]
     return [found for found in map(reference, refs) if found]
 
@@ -55,16 +55,16 @@ def has_healthy_node(machine: Obj) -> bool:
     return bool(node_name(machine)) and healthy and not machine.terminating
 
 
-def machine_shape(holder: Obj) -> Any:
+def machine_shape(machine_owner: Obj) -> Any:
     """What Cluster API compares to find a pool's current set: no metadata, time-outs or API versions."""
-    spec = holder.at("spec", "template", "spec") or {}
+    spec = machine_owner.at("spec", "template", "spec") or {}
     secret = (spec.get("bootstrap") or {}).get("dataSecretName")
-    return templates_of(holder), spec.get("version"), spec.get("failureDomain") or None, secret
+    return templates_of(machine_owner), spec.get("version"), spec.get("failureDomain") or None, secret
 
 
-def machine_version(holder: Obj) -> str | None:
+def machine_version(machine_owner: Obj) -> str | None:
     """Of a MachineSet or MachineDeployment."""
-    version: str | None = holder.at("spec", "template", "spec", "version")
+    version: str | None = machine_owner.at("spec", "template", "spec", "version")
     return version
 
 
@@ -86,8 +86,8 @@ def topology_failure(cluster: Obj) -> Json:
     return reconciled if failing and is_current and reconciled.get("status") != "True" else {}
 
 
-def reference_to(target: Obj, holder: Obj) -> Json:
-    if holder.raw["apiVersion"].endswith("/v1beta1"):
+def reference_to(target: Obj, machine_owner: Obj) -> Json:
+    if machine_owner.raw["apiVersion"].endswith("/v1beta1"):
         return {key: value for key, value in target.reference().items() if key != "uid"}
     return {"apiGroup": target.kind.group, "kind": target.kind.name, "name": target.name}
 

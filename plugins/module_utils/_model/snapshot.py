@@ -126,7 +126,7 @@ class Snapshot:
                 if within:
                     self._covering(kind, within)
                     return
-                for namespace in self.focus if self.focus and kind.namespaced else [""]:
+                for namespace in self.focus if 0 < len(self.focus) <= MOST_NAMESPACES and kind.namespaced else [""]:
                     self._listing(kind, namespace or None)
 
         unread = [kind for kind in dict.fromkeys(kinds) if not {(kind, None), (kind, within)} & self._answers.keys()]
@@ -163,7 +163,7 @@ class Snapshot:
         return [obj for obj in dict.fromkeys(candidates) if obj.points_at(owner)]
 
     def get(self, kind: Kind, namespace: str, name: str) -> Obj | None:
-        """Asks for one object by name, which needs no right to list."""
+        """Asks for one object by name, which needs no permission to list."""
         return self.once((kind, namespace, name), lambda: self.source.get(kind, namespace, name))
 
     def in_view(self, kind: Kind) -> list[Obj]:
@@ -202,7 +202,7 @@ class Snapshot:
             return self._listing(kind, None)
         self._namespaces_asked[kind].add(namespace)
         is_common = len(self._namespaces_asked[kind]) > MOST_NAMESPACES and not self.source.offline
-        if (kind, None) in self._answers or not (self.focus or (kind.by_namespace and not is_common)):
+        if (kind, None) in self._answers or is_common or not (self.focus or kind.by_namespace):
             try:
                 return self._listing(kind, None)
             except Unknown as unknown:

@@ -139,7 +139,7 @@ def still_terminating(obj: Obj) -> str:
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedWrite:
     """A write that a run made or may have made, and the object as it was before."""
 
     intent: Json

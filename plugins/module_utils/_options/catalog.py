@@ -13,6 +13,7 @@ from .option import Option
 from .parsing import is_empty
 from .settings import DECLARED
 
+INTERNAL = "internal"
 _ELSEWHERE = "goes to whichever Supervisor the other settings lead to"
 
 OPTIONS: dict[str, Option] = DECLARED | {
@@ -138,24 +139,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "The folder of a run to take part in, from M(vks.remediation.run_start). Without it, the task is a run of its own.",
         is_variable=False,
     ),
-    "working_dir": Option(
-        "shared",
-        "path",
-        "The folder that relative paths start from. The roles pass the one that C(ansible-playbook) was started in.",
-        is_variable=False,
-    ),
-    "slips": Option(
-        "shared",
-        "list",
-        "Messages about input that may have been meant to hold the run back. They stop a real run. The roles pass them.",
-        is_variable=False,
-    ),
-    "scratch_dir": Option(
-        "shared",
-        "path",
-        "A folder that all tasks of one C(ansible-playbook) share, so that a refused password is sent once. It is set for you.",
-        is_variable=False,
-    ),
+    INTERNAL: Option("shared", "raw", "Private. The roles and the controller set it.", no_log=True, is_variable=False),
     "rules": Option(
         "judge", "list", "Files, or folders of files, with a site's own report-only rules.", elements="path"
     ),
@@ -178,12 +162,6 @@ OPTIONS: dict[str, Option] = DECLARED | {
         default=False,
         if_unset="needs no plan",
     ),
-    "batch": Option(
-        "write",
-        "list",
-        "The hosts that are being fixed together. A failed fix on any other host of the run holds this one back. The roles pass it.",
-        is_variable=False,
-    ),
     "supervisors": Option(
         "waves",
         "list",
@@ -192,13 +170,6 @@ OPTIONS: dict[str, Option] = DECLARED | {
     ),
     "restore_from": Option(
         "undo", "str", "The folder of the run to undo. Where that is gone, its id, together with O(backup_namespace)."
-    ),
-    "scan_only": Option(
-        "undo",
-        "bool",
-        "Only list what there is to undo, without dry runs. The playbook does this before it forms batches.",
-        default=False,
-        is_variable=False,
     ),
     "hosts": Option(
         "play",
@@ -239,7 +210,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
 }
 
 FIX_GROUPS = ("shared", "scope", "judge", "wait", "stuck", "guests", "write")
-GROUPS = (*FIX_GROUPS, "scan", "undo", "play", "report", "target", "waves", "vcenter")
+GROUPS = (*FIX_GROUPS, "scan", "undo", "play", "report", "target", "waves", "vcenter", "plan")
 _OF_ONE_FIX = tuple(dict.fromkeys(option.group for option in OPTIONS.values() if option.group not in GROUPS))
 _OTHER_MODULES = {
     "supervisor_info": ("shared", "scope", "judge", "scan", "stuck", "guests", "vcenter", "target", *_OF_ONE_FIX),

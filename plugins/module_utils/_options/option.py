@@ -13,7 +13,7 @@ from .._model.objects import Json
 
 @dataclass(frozen=True)
 class Option:
-    # Which modules take it: a key of _options.GROUPS, or the id of the one fix that it is for.
+    # Which modules take it: one of catalog.GROUPS, or the id of the one fix that it is for. No module takes those of "plan".
     group: str
     # As in an argument spec. A list holds text unless elements says otherwise.
     type: str

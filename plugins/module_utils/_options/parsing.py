@@ -11,17 +11,17 @@ from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+from ansible.module_utils.parsing.convert_bool import BOOLEANS_FALSE, boolean
+
 from .._model.address_ranges import Span
 from .._util.documents import parse_document
 from .._util.errors import Refusal
-from .._util.text import listed, stamp
+from .._util.text import listed, parse_time, stamp
 
 Network: TypeAlias = "ipaddress.IPv4Network | ipaddress.IPv6Network"
 _NAME = r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _SUPERVISOR = r"([^/]+/)?"
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_TRUE = ("true", "t", "yes", "y", "on", "1", "1.0", "enable", "enabled")
-_FALSE = ("false", "f", "no", "n", "off", "0", "0.0", "disable", "disabled")
 
 
 def words(value: Any) -> tuple[str, ...]:
@@ -56,10 +56,9 @@ def ignore_entries(option: str, value: Any) -> tuple[str, ...]:
 
 
 def day(option: str, value: Any) -> date:
-    try:
-        return datetime.fromisoformat(str(value).strip().replace("Z", "+00:00")).date()
-    except ValueError:
-        raise Refusal(f"vks_{option} is {str(value)!r}, which is no date. Write it like {date.today()}.") from None
+    if (found := parse_time(str(value).strip())) is None:
+        raise Refusal(f"vks_{option} is {str(value)!r}, which is no date. Write it like {date.today()}.")
+    return found.date()
 
 
 def duration(option: str, value: Any) -> int | None:
@@ -78,10 +77,11 @@ def word_list(_option: str, value: Any) -> tuple[str, ...]:
 
 
 def flag(option: str, value: Any) -> bool:
-    text = " ".join(words(value)).lower()
-    if text and text not in (*_TRUE, *_FALSE):
-        raise Refusal(f"vks_{option} is {text!r}, which is neither true nor false.")
-    return text in _TRUE
+    text = " ".join(words(value))
+    try:
+        return bool(boolean(text or False))
+    except TypeError:
+        raise Refusal(f"vks_{option} is {text!r}, which is neither true nor false.") from None
 
 
 def amount(option: str, value: int) -> int:
@@ -196,7 +196,7 @@ def path_by_cluster(option: str, value: Any) -> dict[str, str]:
 def guest_access(option: str, value: Any) -> str:
     """YAML reads a bare off as false."""
     text = str(value).strip().lower()
-    if text not in ("auto", "login", "secret", "none", *_FALSE):
+    if text not in ("auto", "login", "secret", "none", *BOOLEANS_FALSE):
         raise Refusal(f"vks_{option} is {text!r}; it must be auto, login, secret or off.")
     return text if text in ("auto", "login", "secret") else "off"
 
@@ -276,11 +276,8 @@ def moment(option: str, value: Any) -> str | None:
     """A time of day alone would open the window again for a rerun just after it."""
     if value is None:
         return None
-    text = re.sub(r"\s*(Z|UTC|GMT)$", "+00:00", str(value).strip().upper())
     try:
-        if not re.match(r"\d{4}-", text):
-            raise ValueError(text)
-        return stamp(datetime.fromisoformat(re.sub(r"\s+(?=[-+])", "", text)).astimezone())
+        return stamp(datetime.fromisoformat(str(value).strip().replace("UTC", "Z").replace("Z", "+00:00")).astimezone())
     except (OverflowError, ValueError):
         example = (datetime.now().astimezone() + timedelta(days=1)).replace(hour=4, minute=0)
         raise Refusal(

@@ -193,7 +193,7 @@ class Settings:
         in_plan=True,
     )
     pinned_releases: Mapping[str, str] = _declare(
-        "target",
+        "plan",
         "raw",
         "What O(target_version) stands for in each cluster, as C({namespace/cluster: release}). A plan passes it.",
         parse=parsing.release_by_cluster,
@@ -201,7 +201,7 @@ class Settings:
         is_variable=False,
     )
     pinned_waves: Mapping[str, int] = _declare(
-        "waves",
+        "plan",
         "raw",
         "Each cluster's wave, as C({namespace/cluster: number}). A plan passes it.",
         parse=lambda _name, value: dict(value or {}),
@@ -252,6 +252,14 @@ class Settings:
     @property
     def guest_access(self) -> str:
         return "off" if self.guests == "auto" and not self.target_version else self.guests
+
+    @property
+    def focus(self) -> tuple[str, ...]:
+        """The namespaces to read. None where the scope could be in any."""
+        if self.namespaces or not self.clusters or not all("/" in name for name in self.clusters):
+            return self.namespaces
+        named = (path.split("/") for option in _BY_CLUSTER for path in getattr(self, option))
+        return tuple(dict.fromkeys(parts[-2] for parts in named))
 
     @property
     def narrowed(self) -> bool:

@@ -20,7 +20,7 @@ def version_lags(cluster: Obj, release: str) -> str | None:
 
 def addons_lag(snapshot: Snapshot, cluster: Obj, release: str) -> str | None:
     """The Cluster's own condition can still speak of the old add-ons."""
-    with suppress(Unknown):  # Older rights do not cover it, and since VKS 3.5 the ClusterAddons say more.
+    with suppress(Unknown):  # Older permissions do not cover it, and since VKS 3.5 the ClusterAddons say more.
         bootstrap = snapshot.find(kinds.CLUSTER_BOOTSTRAP, cluster.namespace, cluster.name)
         if bootstrap and (resolved := bootstrap.at("status", "resolvedTKR")) and not fits(resolved, release):
             return f"{bootstrap} is still at {resolved}"

@@ -7,10 +7,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from .._facts.node_demand import Demand, demand_of
 from .._facts.node_networks import node_room
-from .._facts.nodes import Group, nodes_of
+from .._facts.nodes import NodeGroup, nodes_of
 from .._facts.progress import progress_of
 from .._model import kinds
 from .._model.diagnosis import Obstacle
@@ -19,7 +20,7 @@ from .._model.objects import Json, Obj, dig
 from .._model.quantity import GIB, as_gib, in_bytes
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
-from .._util.errors import OddObject, reading
+from .._util.errors import OddObject, Unknown, reading
 from .._util.text import count, listed
 
 # For a VM that does not report its disks, as none does before vSphere 9.
@@ -53,8 +54,12 @@ def claims_of(snapshot: Snapshot, cluster: Obj) -> list[Claim]:
 
 def against_room(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Obstacle]:
     """Too few addresses for the cluster alone are a finding of ip_capacity."""
-    rolling = snapshot.once("claims of rolling clusters", lambda: _rolling(snapshot, settings))
     for claim in claims_of(snapshot, cluster):
+        # A quota belongs to one namespace. A network may be shared by all.
+        namespace = cluster.namespace if claim.is_storage else None
+        rolling = snapshot.once(
+            ("claims of rolling clusters", namespace), partial(_rolling, snapshot, settings, namespace)
+        )
         others = {path: need for path, need in rolling.get(claim.source, {}).items() if path != cluster.path}
         shortage = f"Its extra nodes need {claim.amount(claim.need)} of {claim.source}, which has {claim.amount(claim.free)} left"
         if claim.need > claim.free and claim.is_storage:
@@ -69,9 +74,9 @@ def against_room(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterat
             )
 
 
-def _rolling(snapshot: Snapshot, settings: Settings) -> dict[str, dict[str, int]]:
+def _rolling(snapshot: Snapshot, settings: Settings, namespace: str | None) -> dict[str, dict[str, int]]:
     needs: dict[str, dict[str, int]] = {}
-    for cluster in snapshot.in_view(kinds.CLUSTER):
+    for cluster in snapshot.within(kinds.CLUSTER, namespace) if namespace else _every_cluster(snapshot):
         try:
             with reading(cluster):
                 if progress_of(snapshot, settings, cluster).state in ("upgrading", "stuck"):
@@ -88,11 +93,11 @@ def _addresses(snapshot: Snapshot, cluster: Obj, demand: Demand) -> Iterator[Cla
         yield Claim(room.shared_as, demand.peak - demand.machines_now, room.size - room.taken - demand.machines_now)
 
 
-def node_template(snapshot: Snapshot, group: Group) -> Json:
+def node_template(snapshot: Snapshot, group: NodeGroup) -> Json:
     """What its next node is built from."""
-    for kind, name in templates_of(group.holder) if group.holder else ():
-        if kind == kinds.MACHINE_TEMPLATE and group.holder:
-            template = snapshot.find(kind, group.holder.namespace, name)
+    for kind, name in templates_of(group.machine_owner) if group.machine_owner else ():
+        if kind == kinds.MACHINE_TEMPLATE and group.machine_owner:
+            template = snapshot.find(kind, group.machine_owner.namespace, name)
             return (template.at("spec", "template", "spec") if template else None) or {}
     return {}
 
@@ -120,7 +125,7 @@ def _storage(snapshot: Snapshot, cluster: Obj, demand: Demand) -> Iterator[Claim
     yield from (claim for quota in quotas for claim in _of_quota(quota, volumes))
 
 
-def _boot_disk(snapshot: Snapshot, group: Group) -> int:
+def _boot_disk(snapshot: Snapshot, group: NodeGroup) -> int:
     vms = (vm for machine in group.machines[:1] for vm in vms_of(snapshot, machine))
     return max((in_bytes(vm.at("status", "storage", "total")) for vm in vms), default=0) or BOOT_DISK
 
@@ -158,3 +163,13 @@ def against_vm_classes(snapshot: Snapshot, cluster: Obj) -> Iterator[Obstacle]:
             f"The VM class {name}, of {listed(groups)}, is not bound to namespace {cluster.namespace}.",
             f"In vCenter, add the VM class {name} to that namespace.",
         )
+
+
+def _every_cluster(snapshot: Snapshot) -> list[Obj]:
+    """Whatever the scope, as far as this user may see."""
+    try:
+        return snapshot.all(kinds.CLUSTER)
+    except Unknown as unknown:
+        if not unknown.forbidden:
+            raise
+        return snapshot.in_view(kinds.CLUSTER)

@@ -9,7 +9,7 @@ from functools import partial
 
 from .._judging.check import Check, Saving, clusters_in_scope
 from .._model import kinds
-from .._model.diagnosis import Draft, about
+from .._model.diagnosis import Diagnosis, about
 from .._model.objects import Obj
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
@@ -30,7 +30,7 @@ def assessment(known: Sequence[Check]) -> Assess:
 
 
 def readiness_check(known: Sequence[Check]) -> Check:
-    def found(readiness: Readiness, _snapshot: Snapshot, _settings: Settings) -> Draft | None:
+    def found(readiness: Readiness, _snapshot: Snapshot, _settings: Settings) -> Diagnosis | None:
         return not_ready(readiness, READINESS) if readiness.verdict == "no_go" else None
 
     return Check(
@@ -53,17 +53,17 @@ def _read_for_later(snapshot: Snapshot) -> None:
 
 def judge_each(
     assess: Assess,
-    found: Callable[[Readiness, Snapshot, Settings], Draft | None],
+    found: Callable[[Readiness, Snapshot, Settings], Diagnosis | None],
     snapshot: Snapshot,
     settings: Settings,
-) -> Iterator[Draft | Unknown]:
+) -> Iterator[Diagnosis | Unknown]:
     for cluster in clusters_in_scope(snapshot, settings):
         readiness = assess(snapshot, settings, cluster)
         yield from (OfOneCluster(cause, cluster.path) for cause in readiness.unread)
         yield from filter(None, [found(readiness, snapshot, settings)])
 
 
-def not_ready(readiness: Readiness, check: str) -> Draft:
+def not_ready(readiness: Readiness, check: str) -> Diagnosis:
     first, *more = obstacles = readiness.obstacles
     summary = (
         f"Cluster {readiness.cluster.path} is {readiness.verdict} for {readiness.target or 'the target'}. {first.fact}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from .._judging.case import Case
 from .._judging.check import Check, Prospect
-from .._judging.evaluation import verdict_of
+from .._judging.evaluation import evaluate_once
 from .._model.diagnosis import Obstacle, Outlook
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
@@ -18,7 +18,7 @@ from .._util.errors import NoVCenter, OfOneCluster
 
 
 @dataclass
-class Known:
+class OtherFindings:
     """By cluster. None stands for the whole Supervisor."""
 
     cases: dict[str | None, list[tuple[Check, Case]]] = field(default_factory=dict)
@@ -33,17 +33,17 @@ class Known:
                 yield check.outlook(case.diagnosis, prospect), case
 
 
-def known_on(snapshot: Snapshot, settings: Settings, checks: Sequence[Check]) -> Known:
+def other_findings_on(snapshot: Snapshot, settings: Settings, checks: Sequence[Check]) -> OtherFindings:
     """All checks count, whichever vks_checks names."""
 
-    def gather() -> Known:
-        known, wanted = Known(), [check for check in checks if check.is_wanted(snapshot.source, settings)]
+    def gather() -> OtherFindings:
+        known, wanted = OtherFindings(), [check for check in checks if check.is_wanted(snapshot.source, settings)]
         snapshot.prefetch(kind for check in wanted for kind in check.kinds)
         for check in wanted:
-            verdict = verdict_of(check, snapshot, settings)
-            for case in verdict.cases:
+            result = evaluate_once(check, snapshot, settings)
+            for case in result.cases:
                 known.cases.setdefault(case.diagnosis.cluster_path, []).append((check, case))
-            for gap in verdict.gaps:
+            for gap in result.gaps:
                 # Whether vCenter is at work on the Supervisor bears on every cluster.
                 is_of_one = isinstance(gap, OfOneCluster) and not isinstance(gap, NoVCenter)
                 causes = known.gaps.setdefault(getattr(gap, "cluster", None) if is_of_one else None, [])

@@ -29,24 +29,25 @@ from .arrival import addons_lag, version_lags
 from .capacity import Claim, against_room, against_vm_classes, claims_of
 from .classes import against_class, own_class
 from .images import against_images
-from .other_findings import as_reason, known_on
+from .other_findings import as_reason, other_findings_on
 from .platform import platform_of
 from .releases import Offer, Release
-from .version_owner import MARK_LASTS, against_holder, asked_in, holder_of, was_just_taken_to_next
+from .version_owner import MARK_LASTS, against_version_owner, asked_in, version_owner_of, was_just_taken_to_next
 
 KINDS = (
     kinds.CLUSTER, kinds.RELEASE, kinds.TANZU_RELEASE, kinds.OS_IMAGE, kinds.CLUSTER_CLASS, kinds.MACHINE_TEMPLATE,
     kinds.VM_CLASS, kinds.STORAGE_QUOTA, kinds.RESOURCE_QUOTA,
 )  # fmt: skip
-NO_GUEST = "The guest was not read, since vks_guests is off: its disruption budgets, webhooks and removed APIs."
+NO_GUEST = "The guest was not read, since vks_guests is off: its PodDisruptionBudgets, webhooks and removed APIs."
 NO_WAY_IN = (
-    "A guest cluster was not read, and its disruption budgets or webhooks could stall the upgrade. Give a way in: vks_username and "
-    "vks_password, a context for each guest in the kubeconfig, vks_guest_kubeconfigs, or vks_guests=secret. A snapshot needs one when it "
+    "A guest cluster was not read, and its PodDisruptionBudgets or webhooks could stall the upgrade. "
+    "To let the run read it, give one of these: vks_username and vks_password, "
+    "a context for each guest in the kubeconfig, vks_guest_kubeconfigs, or vks_guests=secret. A snapshot needs one when it "
     "is collected. vks_guests=off accepts the risk."
 )
 NO_VCENTER = "The hosts' free memory and the datastores' free space, which only vCenter knows."
 READ_IT = (
-    "Run again once that can be read. rbac/read-only.yml has the rights, and collect.yml saves all that is needed."
+    "Run again once that can be read. rbac/read-only.yml has the permissions, and collect.yml saves all that is needed."
 )
 
 
@@ -54,7 +55,7 @@ READ_IT = (
 class Readiness:
     cluster: Obj
     # The object that its version is set in.
-    holder: Obj
+    version_owner: Obj
     target: str | None = None
     release: Release | None = None
     has_arrived: bool = False
@@ -132,8 +133,8 @@ class _Judgement:
             raise Blocked(
                 Obstacle(f"{cluster} has no topology, and so no one version.", "Upgrade it with the tool that made it.")
             )
-        result.holder = holder_of(snapshot, cluster)
-        asked = asked_in(result.holder) or release_of(cluster)
+        result.version_owner = version_owner_of(snapshot, cluster)
+        asked = asked_in(result.version_owner) or release_of(cluster)
         progress = progress_of(snapshot, self._settings, cluster)
         is_moving = bool(version_lags(cluster, asked)) or any(group.outdated for group in progress.nodes.groups)
         with result.part():
@@ -144,7 +145,7 @@ class _Judgement:
         if result.has_arrived:
             return
         result.reasons += _against_state(snapshot, progress, asked, is_moving)
-        result.reasons += halted(result.holder) if result.holder is not cluster else []
+        result.reasons += halted(result.version_owner) if result.version_owner is not cluster else []
         with result.part():
             result.reasons += self._placed(against_room(snapshot, self._settings, cluster), places.quota)
             result.claims = claims_of(snapshot, cluster)
@@ -160,8 +161,8 @@ class _Judgement:
         with result.part():
             self._judge_known(checks)
         result.unchecked.append(NO_VCENTER)
-        if tools := tools_of(result.holder):
-            result.notes.append(f"{listed(tools)} manages {result.holder}, so upgrade.yml needs consent for it.")
+        if tools := tools_of(result.version_owner):
+            result.notes.append(f"{listed(tools)} manages {result.version_owner}, so upgrade.yml needs consent for it.")
 
     def _placed(self, obstacles: Iterable[Obstacle], place: places.Place) -> list[Obstacle]:
         return places.placed(obstacles, place, self._snapshot, self._cluster.namespace)
@@ -172,7 +173,7 @@ class _Judgement:
             return pinned
         if target != NEXT:
             return asked if is_moving and fits(asked, target) else target
-        if was_just_taken_to_next(self._result.holder, self._snapshot.now):
+        if was_just_taken_to_next(self._result.version_owner, self._snapshot.now):
             self._result.notes.append(
                 f"A run with the target next took it to {asked} within {MARK_LASTS.days} days. To go further, name the version."
             )
@@ -195,7 +196,7 @@ class _Judgement:
             return
 
         result.reasons += offer.against_step(release.version if release else wanted, is_exact=bool(release))
-        result.reasons += against_holder(result.holder, minor_of(wanted))
+        result.reasons += against_version_owner(result.version_owner, minor_of(wanted))
         if cluster_class:
             result.reasons += against_class(snapshot, cluster, cluster_class, minor_of(wanted))
         else:
@@ -230,7 +231,7 @@ class _Judgement:
     def _judge_known(self, checks: Sequence[Check]) -> None:
         snapshot, result, cluster = self._snapshot, self._result, self._cluster
         settings = self._settings
-        known = known_on(snapshot, settings, checks)
+        known = other_findings_on(snapshot, settings, checks)
         result.unread += known.gaps_of(cluster.path)
         for outlook, case in known.outlooks(Prospect(snapshot, cluster, result.target)):
             if outlook == "unchecked":

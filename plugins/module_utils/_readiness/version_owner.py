@@ -23,7 +23,7 @@ RETIRE_LABEL = "kubernetes.vmware.com/retire-tkc"
 MARK_LASTS = timedelta(days=7)
 
 
-def holder_of(snapshot: Snapshot, cluster: Obj) -> Obj:
+def version_owner_of(snapshot: Snapshot, cluster: Obj) -> Obj:
     owner = next((owner for owner in cluster.owners if owner.get("kind") == kinds.TANZU_CLUSTER.name), None)
     if owner is None:
         return cluster
@@ -39,26 +39,28 @@ def holder_of(snapshot: Snapshot, cluster: Obj) -> Obj:
     return found
 
 
-def against_holder(holder: Obj, minor: int) -> list[Obstacle]:
-    if holder.kind != kinds.TANZU_CLUSTER or minor <= LAST_TANZU_MINOR:
+def against_version_owner(version_owner: Obj, minor: int) -> list[Obstacle]:
+    if version_owner.kind != kinds.TANZU_CLUSTER or minor <= LAST_TANZU_MINOR:
         return []
-    retire = kubectl("label", "-n", holder.namespace, holder.kind.resource, holder.name, f"{RETIRE_LABEL}=")
+    retire = kubectl(
+        "label", "-n", version_owner.namespace, version_owner.kind.resource, version_owner.name, f"{RETIRE_LABEL}="
+    )
     return [
         Obstacle(
-            f"{holder} owns it, and VKS takes that kind no further than v1.{LAST_TANZU_MINOR}.",
+            f"{version_owner} owns it, and VKS takes that kind no further than v1.{LAST_TANZU_MINOR}.",
             f"Retire the TanzuKubernetesCluster, which leaves the Cluster and cannot be undone: {retire}",
         )
     ]
 
 
-def asked_in(holder: Obj) -> str | None:
+def asked_in(version_owner: Obj) -> str | None:
     """The release's version, as far as the object tells it."""
-    if holder.kind == kinds.CLUSTER:
-        return release_of(holder)
-    name = holder.at(*CONTROL_PLANE_RELEASE)
+    if version_owner.kind == kinds.CLUSTER:
+        return release_of(version_owner)
+    name = version_owner.at(*CONTROL_PLANE_RELEASE)
     return as_version(name) if name else None
 
 
-def was_just_taken_to_next(holder: Obj, now: datetime) -> bool:
-    marked = parse_time(holder.annotations.get(TAKEN_TO_NEXT))
+def was_just_taken_to_next(version_owner: Obj, now: datetime) -> bool:
+    marked = parse_time(version_owner.annotations.get(TAKEN_TO_NEXT))
     return marked is not None and now - marked < MARK_LASTS

@@ -7,14 +7,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._model.finding import Finding, ReportedStep
-from .._model.steps import Recorded, write_key
+from .._model.steps import RecordedWrite, write_key
 from .._util.errors import VksError
 from .._writer.journal import FILE_NAME, read_journal
 from .folder import Run
 from .record import Record, add_new
 
 
-def account_for_dead_task(run: Run, record: Record) -> None:
+def account_for_crashed_task(run: Run, record: Record) -> None:
     if not record.underway:
         return
     add_new(record.errors, f"The task {record.underway} died before it finished.")
@@ -32,7 +32,7 @@ def account_for_dead_task(run: Run, record: Record) -> None:
     ]
 
 
-def _with_writes(finding: Finding, history: list[Recorded]) -> Finding:
+def _with_writes(finding: Finding, history: list[RecordedWrite]) -> Finding:
     sent = {write_key(entry.intent["step"]): entry for entry in history if entry.intent["finding"] == finding.id}
     if not sent:
         return finding

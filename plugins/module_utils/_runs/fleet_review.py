@@ -20,7 +20,7 @@ def review(run: Run) -> dict[str, list[str]]:
     records = run.records()
     answered = [record for record in records if record.status in ("ok", "skipped")]
     everyone_answered = len(answered) >= max(len(records), len(run.hosts)) and not run.slice_id
-    add_new(run.write_blockers, *input_errors(records, everyone_answered), *_shared_ranges(run, records))
+    add_new(run.write_blockers, *fleet_input_errors(records, everyone_answered), *_shared_ranges(run, records))
     add_new(run.refusals if run.will_write else run.warnings, *run.write_blockers)
     where = "In this slice: " if run.slice_id else ""
     missing = _true_of_all([record.names for record in records])
@@ -30,8 +30,8 @@ def review(run: Run) -> dict[str, list[str]]:
     return {} if run.refusals else {record.name: record.fixable for record in records if record.fixable}
 
 
-def input_errors(records: list[Record], is_whole_fleet: bool) -> Iterator[str]:
-    yield from (slip for record in records for slip in record.slips)
+def fleet_input_errors(records: list[Record], is_whole_fleet: bool) -> Iterator[str]:
+    yield from (error for record in records for error in record.input_errors)
     yield from _shared_servers(records)
     yield from _ambiguous_names(records, is_whole_fleet)
     matched = {entry for record in records for entry, message in record.ignore_entries.items() if message is None}

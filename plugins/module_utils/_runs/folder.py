@@ -10,19 +10,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
 from .._util.documents import check_version, read_document
 from .._util.errors import Refusal
 from .._util.files import StorageError, append_line, replace_json
 from .._util.text import one_line, stamp, utc_now
-from .policy import POLICIES, Policy
 from .record import Record
 
 T = TypeVar("T")
 SCHEMA_VERSION = 1
 DEFAULT_OUTPUT_DIR = "vks-runs"
+# The playbook that is in charge. roles: the user's own play. module: a single task, which is its own review and report.
+Purpose = Literal["remediate", "upgrade", "restore", "preflight", "collect", "roles", "module"]
 
 
 def runs_folder(output_dir: str | None) -> Path:
@@ -33,7 +34,7 @@ def runs_folder(output_dir: str | None) -> Path:
 class Run:
     path: Path
     run_id: str
-    policy: Policy
+    purpose: Purpose
     check_mode: bool
     started: str
     hosts: list[str]
@@ -59,7 +60,7 @@ class Run:
         run = cls(runs_folder(output_dir) / run_id, run_id, started=stamp(now), durable=bool(output_dir), **facts)
         run.save()
         ticket = f", ticket {run.ticket}" if run.ticket else ""
-        run.log("-", f"{run.policy.purpose} started{' in check mode' if run.check_mode else ''}{ticket}")
+        run.log("-", f"{run.purpose} started{' in check mode' if run.check_mode else ''}{ticket}")
         return run
 
     @classmethod
@@ -67,19 +68,28 @@ class Run:
         return _read(partial(cls._from_json, path), path / "run.json", "run record")
 
     @classmethod
-    def _from_json(cls, path: Path, /, purpose: str, twins: list[str], **facts: Any) -> Run:
+    def _from_json(cls, path: Path, /, twins: list[str], **facts: Any) -> Run:
         facts.pop("announced", None)  # Format 1 may have it.
-        return cls(path, policy=POLICIES[purpose], write_blockers=twins, **facts)
+        return cls(path, write_blockers=twins, **facts)
 
     def save(self) -> None:
-        facts = {key: value for key, value in vars(self).items() if key not in ("path", "policy", "write_blockers")}
-        # The names that format 1 has for them.
-        facts |= {"purpose": self.policy.purpose, "twins": self.write_blockers}
+        facts = {key: value for key, value in vars(self).items() if key not in ("path", "write_blockers")}
+        facts["twins"] = self.write_blockers  # Its name in format 1.
         replace_json(self.path / "run.json", {"schema_version": SCHEMA_VERSION, **facts}, sync=True)
 
     @property
+    def is_playbook(self) -> bool:
+        """Tasks then leave their problems to the report, which fails."""
+        return self.purpose not in ("roles", "module")
+
+    @property
+    def is_one_task(self) -> bool:
+        return self.purpose == "module"
+
+    @property
     def will_write(self) -> bool:
-        return self.policy.writes and not self.check_mode
+        """A fix that such a run plans and does not make fails it."""
+        return self.purpose in ("remediate", "upgrade", "restore") and not self.check_mode
 
     @property
     def is_kept(self) -> bool:
@@ -89,7 +99,7 @@ class Run:
     @property
     def is_over(self) -> bool:
         """Nothing would report what a task went on to do in it."""
-        return self.reported and self.policy.is_playbook
+        return self.reported and self.is_playbook
 
     def log(self, name: str, message: str) -> None:
         # The journal is what must be on disk before a write. A full disk must not hide a write that was made.

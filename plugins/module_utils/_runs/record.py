@@ -8,12 +8,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._judging.evaluation import Verdict
+from .._judging.evaluation import CheckResult
 from .._model.finding import Finding
 from .._model.objects import Json
 from .._util.commands import our_commands_in
 
 Status = Literal["ok", "unreachable", "failed", "skipped"]
+_FROM_FORMAT_1 = {"slips": "input_errors", "rehearsed": "dry_run_checks"}
 
 
 @dataclass
@@ -55,8 +56,7 @@ class Record:
     short_names: dict[str, list[str]] = field(default_factory=dict)
     # They stand in for the uid, which a namespace's user may not read.
     cluster_uids: list[str] = field(default_factory=list)
-    # Input errors.
-    slips: list[str] = field(default_factory=list)
+    input_errors: list[str] = field(default_factory=list)
     is_strict: bool = False
     # The plan that this run is under, and the findings for which it has writes that need no further consent.
     plan: Json | None = None
@@ -65,8 +65,8 @@ class Record:
     follow_ups: list[str] = field(default_factory=list)
     # The commands that we wrote into its findings. Any other text that looks like one came from a server.
     commands: list[str] = field(default_factory=list)
-    # The checks whose writes have been sent as dry runs.
-    rehearsed: list[str] = field(default_factory=list)
+    # Those whose writes have been sent as dry runs.
+    dry_run_checks: list[str] = field(default_factory=list)
     # Stays set if the task dies.
     underway: str | None = None
 
@@ -74,10 +74,13 @@ class Record:
     def from_json(cls, **stored: Any) -> Record:
         stored["findings"] = [Finding.from_json(finding) for finding in stored["findings"]]
         stored.pop("widened", None)  # Format 1 may have it.
-        return cls(**stored)
+        return cls(**{_FROM_FORMAT_1.get(key, key): value for key, value in stored.items()})
 
     def to_json(self) -> Json:
-        return vars(self) | {"findings": [finding.to_json() for finding in self.findings]}
+        stored_as = {name: key for key, name in _FROM_FORMAT_1.items()}
+        return {stored_as.get(name, name): value for name, value in vars(self).items()} | {
+            "findings": [finding.to_json() for finding in self.findings]
+        }
 
     @property
     def fixable(self) -> list[str]:
@@ -119,9 +122,9 @@ class Record:
     def warn(self, message: str) -> None:
         add_new(self.warnings, message)
 
-    def note(self, check: str, verdict: Verdict, only_in: Collection[str] = ()) -> None:
+    def note(self, check: str, result: CheckResult, only_in: Collection[str] = ()) -> None:
         """Replaces what is known of this check, in all namespaces or only in those, but for what has been fixed."""
-        found = {case.id for case in verdict.cases}
+        found = {case.id for case in result.cases}
         kept = [
             finding
             for finding in self.findings
@@ -129,9 +132,9 @@ class Record:
             or (finding.outcome == "fixed" and finding.id not in found)
             or (only_in and finding.namespace not in only_in)
         ]
-        add_new(self.follow_ups, *(case.id for case in verdict.cases if case.diagnosis.is_follow_up))
-        self.findings = kept + [case.finding() for case in verdict.cases]
-        self.note_state(check, [*(self.unknown.get(check, ()) if only_in else ()), *verdict.causes], verdict.state)
+        add_new(self.follow_ups, *(case.id for case in result.cases if case.diagnosis.is_follow_up))
+        self.findings = kept + [case.finding() for case in result.cases]
+        self.note_state(check, [*(self.unknown.get(check, ()) if only_in else ()), *result.causes], result.state)
 
     def note_state(self, check: str, causes: list[str], otherwise: str) -> None:
         self.unknown.pop(check, None)

@@ -11,7 +11,7 @@ from .._model.objects import Json
 from .._util.files import replace_json
 from .._util.text import count, listed, stamp, utc_now
 from .baseline import Baseline
-from .crashed_task import account_for_dead_task
+from .crashed_task import account_for_crashed_task
 from .folder import Run
 from .record import Record
 
@@ -51,9 +51,9 @@ def unapplied(record: Record, check: str | None = None) -> list[str]:
     ]
 
 
-def not_yet_told(slips: list[str], problems: list[str]) -> list[str]:
+def not_yet_told(input_errors: list[str], problems: list[str]) -> list[str]:
     """A refusal quotes the input errors that led to it."""
-    return [slip for slip in slips if not any(slip in problem for problem in problems)]
+    return [error for error in input_errors if not any(error in problem for problem in problems)]
 
 
 def write_report(run: Run) -> None:
@@ -63,13 +63,17 @@ def write_report(run: Run) -> None:
 def build_report(run: Run, baseline_for: Callable[[Json], Baseline] | None = None, only_new: bool = False) -> Json:
     """only_new: a blocker that the baseline knows does not fail the run."""
     records = _final_records(run)
-    widened = list(dict.fromkeys([*run.write_blockers, *(slip for record in records for slip in record.slips)]))
-    is_plan = run.check_mode and (run.policy.makes_plan or any(record.rehearsed for record in records))
+    input_errors = list(
+        dict.fromkeys([*run.write_blockers, *(error for record in records for error in record.input_errors)])
+    )
+    is_plan = run.check_mode and (
+        run.purpose not in ("preflight", "collect", "module") or any(record.dry_run_checks for record in records)
+    )
     report: Json = {
         "schema_version": SCHEMA_VERSION,
-        "widened": widened,
+        "widened": input_errors,
         "run_id": run.run_id,
-        "purpose": run.policy.purpose,
+        "purpose": run.purpose,
         "check_mode": run.check_mode,
         "planned_at": stamp(utc_now(), "microseconds") if is_plan else None,
         "ticket": next(filter(None, [run.ticket, *(record.inputs.get("ticket") for record in records)]), None),
@@ -88,10 +92,10 @@ def build_report(run: Run, baseline_for: Callable[[Json], Baseline] | None = Non
         own = [*problems_of(record), *unapplied(record), *_unfinished(run, record, _failing(entry, only_new))]
         entry["problems"] = [problem for problem in dict.fromkeys(own) if problem not in run.refusals]
     problems = [*run.refusals, *_missed_by_the_run(run, records), *problems_by_host(report)]
-    untold = not_yet_told(widened, problems)
+    untold = not_yet_told(input_errors, problems)
     if any(record.is_strict for record in records):
         problems, untold = [*untold, *problems], []
-    warnings = list(dict.fromkeys([*untold, *(each for each in run.warnings if each not in widened)]))
+    warnings = list(dict.fromkeys([*untold, *(each for each in run.warnings if each not in input_errors)]))
     return report | {"passed": not problems, "problems": problems, "warnings": warnings}
 
 
@@ -99,7 +103,7 @@ def save_report(run: Run, report: Json) -> None:
     replace_json(run.path / "report.json", report)
     run.reported = True
     run.save()
-    run.log("-", f"{run.policy.purpose} finished with {count(len(report['problems']), 'problem')}")
+    run.log("-", f"{run.purpose} finished with {count(len(report['problems']), 'problem')}")
 
 
 def _final_records(run: Run) -> list[Record]:
@@ -113,7 +117,7 @@ def _final_records(run: Run) -> list[Record]:
     records = [found[name] for name in dict.fromkeys([*run.hosts, *found]) if name in found]
     check_ids = list(dict.fromkeys(check for record in records for check in record.checks))
     for record in records:
-        account_for_dead_task(run, record)
+        account_for_crashed_task(run, record)
         if not record.checks and record.status in ("unreachable", "failed"):
             record.checks = dict.fromkeys(check_ids, "unknown")
     return records
@@ -130,7 +134,7 @@ def problems_by_host(report: Json) -> list[str]:
 
 def _missed_by_the_run(run: Run, records: list[Record]) -> list[str]:
     """To leave a Supervisor out with --limit is to tighten the plan. To have lost it from the inventory is not."""
-    if run.check_mode or run.limit or run.slice_id or not run.policy.is_playbook:
+    if run.check_mode or run.limit or run.slice_id or not run.is_playbook:
         return []
     present = {key for record in records for key in (record.server, record.name)}
     planned: Json = next((record.plan["servers"] for record in records if record.plan), {})
@@ -148,7 +152,7 @@ def _failing(entry: Json, only_new: bool) -> list[str]:
 
 
 def _unfinished(run: Run, record: Record, blockers: list[str]) -> list[str]:
-    if run.policy.fails_on_blockers and blockers:
+    if run.purpose == "preflight" and blockers:
         return [f"{count(len(blockers), 'blocker')}: {listed(blockers, 5)}"]
     if run.will_write and record.fixable and not run.refusals and not record.errors:
         return ["Planned fixes were not attempted."]

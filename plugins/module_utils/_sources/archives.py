@@ -11,16 +11,16 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from .._util.documents import MAX_BYTES, read_bytes
 from .._util.errors import Refusal
 
 MAX_FILES = 2000
 MAX_NESTING = 3
-_GZIP, _ZIP, _BZIP2, _XZ = b"\x1f\x8b", b"PK\x03\x04", b"BZh", b"\xfd7zXZ"
 
 
 class SavedFile(NamedTuple):
@@ -32,6 +32,12 @@ class SavedFile(NamedTuple):
 
 def _is_visible(parts: tuple[str, ...]) -> bool:
     return not any((part.startswith(".") and part != "..") or part == "__MACOSX" for part in parts)
+
+
+def _is_gzip(data: bytes) -> bool:
+    with suppress(gzip.BadGzipFile):
+        return bool(gzip.GzipFile(fileobj=io.BytesIO(data)).peek(1))
+    return False
 
 
 class Unpacker:
@@ -63,26 +69,24 @@ class Unpacker:
 
     def _unpacked(self, file: SavedFile, depth: int) -> Iterator[SavedFile]:
         data = file.data
-        is_tar = data[257:262] == b"ustar" or data.startswith((_BZIP2, _XZ))
-        if not (is_tar or data.startswith((_GZIP, _ZIP))):
+        if tarfile.is_tarfile(io.BytesIO(data)):
+            members = self._in_tar(data)
+        elif zipfile.is_zipfile(io.BytesIO(data)):
+            members = self._in_zip(data)
+        elif _is_gzip(data):
+            members = iter(
+                [(file.name.removesuffix(".gz"), cast("IO[bytes]", gzip.GzipFile(fileobj=io.BytesIO(data))))]
+            )
+        else:
             self._bytes_left -= len(data)
             self._require_room(0)
             yield file
-        elif depth > MAX_NESTING:
+            return
+        if depth > MAX_NESTING:
             raise Refusal(f"{file.origin} is packed more than {MAX_NESTING} times over.")
-        elif data.startswith(_GZIP):
-            yield from self._unpacked(
-                file._replace(
-                    name=file.name.removesuffix(".gz"), data=self._read(gzip.GzipFile(fileobj=io.BytesIO(data)))
-                ),
-                depth + 1,
-            )
-        else:
-            for name, stream in self._in_tar(data) if is_tar else self._in_zip(data):
-                if _is_visible(PurePosixPath(name).parts):
-                    yield from self._unpacked(
-                        SavedFile(name, f"{file.origin}, member {name},", self._read(stream)), depth + 1
-                    )
+        for name, stream in members:
+            if _is_visible(PurePosixPath(name).parts):
+                yield from self._unpacked(SavedFile(name, f"{file.origin} ({name})", self._read(stream)), depth + 1)
 
     def _in_tar(self, data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
@@ -105,7 +109,7 @@ class Unpacker:
             raise Refusal(f"{self._root} holds more than the limit of {MAX_FILES} files.")
         self._require_room(size)
 
-    def _read(self, stream: IO[bytes] | gzip.GzipFile) -> bytes:
+    def _read(self, stream: IO[bytes]) -> bytes:
         data = stream.read(self._bytes_left + 1)
         self._require_room(len(data))
         return data

@@ -19,7 +19,7 @@ from .._util.text import parse_time, utc_now
 API_RESOURCES = "api-resources"
 
 
-class Dump:
+class KubectlDump:
     offline = True
     has_guests = has_vcenter = False
     server = None

@@ -41,7 +41,7 @@ class LiveSource:
         self.discovery = Discovery(client)
         self.namespace_hints = self._own_namespaces
         self.logs: dict[str, str] = {}
-        self.lacking_rights: set[str] = set()
+        self.missing_permissions: set[str] = set()
         self._unabridged = unabridged
 
     @property
@@ -138,5 +138,5 @@ class LiveSource:
     def _unknown(self, action: str, error: Exception) -> Unknown:
         forbidden = getattr(error, "status", None) == 403
         if forbidden:
-            self.lacking_rights.add(action)
+            self.missing_permissions.add(action)
         return Unknown(f"Cannot {action}: {error}", forbidden)

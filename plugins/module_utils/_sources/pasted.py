@@ -16,27 +16,30 @@ _FIRST_LINE = re.compile(r"^(?!---)[ \t]*[^\s#]", re.MULTILINE)
 _START_OF_OBJECTS = re.compile(r"""[\s\[{-]*["']?(apiVersion|kind|items|metadata|spec|format)["']? *:""")
 _API_VERSION_KEY = re.compile(r"""^ *["']?apiVersion["']?:""", re.MULTILINE)
 _API_VERSION = re.compile(r"^(?=apiVersion:)", re.MULTILINE)
-# Lines that no kubectl output has at its left margin.
+# Prompts, commands, fences and warnings: lines at the left margin that are no key, list item or bracket, just before a
+# document or after the last. Anywhere else such a line may be a value that a terminal has wrapped, and the parser names it.
 _AROUND_A_PASTE = re.compile(
-    r"""^(?:
-        ```.*                                                   # a code fence
-      | (?![\s{-]|\[[\s{]).{0,100}\bkubectl\b.{0,200}[ ]get[ ].*  # the command
-      | (?:Warning:[ ]|No[ ]resources[ ]found|[WEI]\d{4}[ ]\d\d:).*  # kubectl's own remarks
-      | (?!\#)(?:\[[^\]\n]*@[^\]\n]*\]|PS[ ].*|[\w.-]+@[^\n"]*)?[ ]?[$\#>%](?:[ ]+(?:exit|logout))?[ \r]*  # a prompt
-    )$""",
-    re.MULTILINE | re.VERBOSE,
+    r"""(?:^(?![\s{}"\]]|-[\s-]|\[\s*(?:[{\]]|$)|[a-z]\w*:\s).{1,500}(?:\n(?:[ \r]*\n)*|\Z)){1,50}(?=apiVersion:|---|[{\[]|\s*\Z)""",
+    re.MULTILINE,
 )
+
+
+def _only_output(text: str) -> str:
+    """The other lines keep their numbers."""
+    return _AROUND_A_PASTE.sub(lambda found: "\n" * found[0].count("\n"), text)
+
+
 _DESCRIBED = re.compile(r"^Name: {2,}(\S+)\s*\n(?:Namespace: +(\S+))?", re.MULTILINE)
 _DESCRIBED_KIND = re.compile(r"^Kind: +(\w+)", re.MULTILINE)
 
 
 def documents_in(text: str, origin: str) -> list[Any]:
     """None in a log, which is told by how it starts."""
-    start = _AROUND_A_PASTE.sub("", text[:20_000])
+    start = _only_output(text[:20_000])
     first = _FIRST_LINE.search(start)
     if not first or not (_START_OF_OBJECTS.match(start, first.start()) or _API_VERSION_KEY.search(start, 0, 500)):
         return []
-    text = _AROUND_A_PASTE.sub("", text)
+    text = _only_output(text)
     # Output appended with >> has no separators. Read as one document, only its last part would count.
     if len(_API_VERSION.findall(text)) > 1:
         parts = re.split(r"^(?=---)", text, flags=re.MULTILINE)

@@ -11,21 +11,21 @@ from pathlib import Path, PurePosixPath
 from .._util.errors import Refusal
 from .._util.text import decode, listed
 from .archives import Unpacker
-from .kubectl_dump import API_RESOURCES, Dump, is_kubernetes
+from .kubectl_dump import API_RESOURCES, KubectlDump, is_kubernetes
 from .pasted import describe_refusal, documents_in
-from .snapshot_file import FORMAT, Archive
+from .snapshot_file import FORMAT, SnapshotFile
 
 _RECORD_LINE = re.compile(r"(fetched|taken|namespace) +(\S+)")
 _RESOURCE_LINE = re.compile(r"[a-z0-9]+(\.[a-z0-9-]+)*")
 
 
-def open_saved(location: str, warn: Callable[[str], None] = lambda _message: None) -> Archive | Dump:
+def open_saved(location: str, warn: Callable[[str], None] = lambda _message: None) -> SnapshotFile | KubectlDump:
     root = Path(location.strip()).expanduser()
-    dump, archives = Dump(), []
+    dump, snapshots = KubectlDump(), []
     with_objects: list[str] = []
     saved_as: set[str] = set()
     resources: set[str] = set()
-    described: list[Refusal] = []
+    unusable: list[Refusal] = []
     for name, origin, data in Unpacker(root).files():
         text = decode(data)
         lines = [line.strip() for line in text.splitlines() if line.strip()] if len(text) < 2**20 else []
@@ -34,13 +34,15 @@ def open_saved(location: str, warn: Callable[[str], None] = lambda _message: Non
                 dump.note(*line.split())
         elif "namespaces" in lines and all(map(_RESOURCE_LINE.fullmatch, lines)):
             resources.update(lines)
+        elif "\0" in text[:1000]:
+            unusable.append(Refusal(f"{origin} is damaged, or is neither text nor a tar, zip or gzip file."))
         elif refusal := describe_refusal(text, origin):
-            described.append(refusal)
+            unusable.append(refusal)
         elif documents := documents_in(text, origin):
             saved_as.add(PurePosixPath(name).name)
             for document in documents:
                 if isinstance(document, dict) and document.get("format") == FORMAT:
-                    archives.append(Archive(document, origin))
+                    snapshots.append(SnapshotFile(document, origin))
                 elif is_kubernetes(document):
                     dump.add(document, origin)
                     with_objects.append(name)
@@ -49,20 +51,20 @@ def open_saved(location: str, warn: Callable[[str], None] = lambda _message: Non
         elif text.strip():
             dump.logs[name] = text
 
-    if described and not (archives or with_objects):
-        raise described[0]
-    for refusal in described:
+    if unusable and not (snapshots or with_objects):
+        raise unusable[0]
+    for refusal in unusable:
         warn(f"Not used: {refusal}")
-    if len(archives) > 1:
-        raise Refusal(f"{root} holds {len(archives)} snapshots. Name one file for each Supervisor.")
-    if archives:
+    if len(snapshots) > 1:
+        raise Refusal(f"{root} holds {len(snapshots)} snapshots. Name one file for each Supervisor.")
+    if snapshots:
         if with_objects:
             warn(
                 f"Not used, since they are of another moment than the snapshot beside them: {listed(dict.fromkeys(with_objects))}. "
                 "Give them a run of their own."
             )
-        archives[0].logs = dump.logs
-        return archives[0]
+        snapshots[0].logs = dump.logs
+        return snapshots[0]
     if dump.empty:
         raise Refusal(f"{root} holds no Kubernetes objects and no logs.")
     dump.served = resources if resources and API_RESOURCES in dump.fetched else None

@@ -112,7 +112,7 @@ class Recorder:
         return gzip.compress(json.dumps(document, separators=(",", ":")).encode(), compresslevel=6)
 
 
-class Archive:
+class SnapshotFile:
     offline = True
 
     def __init__(self, document: Json, origin: str) -> None:
@@ -154,7 +154,7 @@ class Archive:
         question = _question("guest", None, cluster.path)
         answers = self._answer(question) if question in self._answers else None
         document = {"schema_version": SCHEMA_VERSION, "taken": stamp(self.taken, "microseconds"), "answers": answers}
-        return Archive(document, f"The saved guest {cluster.path}") if answers else None
+        return SnapshotFile(document, f"The saved guest {cluster.path}") if answers else None
 
     def metrics(self, name: str) -> list[str]:
         return list(self._answer(_question("metrics", None, name)))

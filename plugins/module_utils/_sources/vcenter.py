@@ -78,12 +78,13 @@ class VCenterSource:
         with self._reading(f"namespace {name}"):
             return Obj(kind, objects.namespace_object(self.target.server, name, self._namespace(name)))
 
-    def patch(self, target: Obj, body: Json) -> None:
+    def path_of(self, target: Obj) -> str:
+        """Of the Supervisor, or of one of its networks."""
         (ours,) = self._ours
         network = ("networks", target.name) if target.kind == vcenter.NETWORK else ()
-        self._send("PATCH", management("clusters", ours.clusters[0], *network), body)
+        return management("clusters", ours.clusters[0], *network)
 
-    def _send(self, *request: Any) -> Any:
+    def request(self, *request: Any) -> Any:
         return self._logins.request(self.target, self._connect_timeout, self._turns, *request)
 
     @contextmanager
@@ -101,7 +102,7 @@ class VCenterSource:
         raise NoVCenter(self.failures[subject])
 
     def _get(self, path: str) -> Any:
-        started, send = time.monotonic(), partial(self._send, "GET", path)
+        started, send = time.monotonic(), partial(self.request, "GET", path)
         try:
             if self.budget is None:
                 return send()

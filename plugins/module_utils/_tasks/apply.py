@@ -10,7 +10,7 @@ from dataclasses import replace
 from .._engine.executor import Executor
 from .._judging.case import Case
 from .._judging.check import Check
-from .._judging.evaluation import Verdict, evaluate
+from .._judging.evaluation import CheckResult, evaluate
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
 from .._runs.record import add_new
@@ -18,7 +18,7 @@ from .._sources.live import LiveSource
 from .._util.text import count
 from .._writer.journal import Journal
 from .._writer.writer import Writer
-from .earlier_writes import require_unspent_plan
+from .earlier_writes import require_unused_plan
 from .session import Session
 
 
@@ -27,28 +27,28 @@ def apply(
     source: LiveSource,
     check: Check,
     snapshot: Snapshot,
-    verdict: Verdict,
+    result: CheckResult,
     settings: Settings,
     only_in: Collection[str] = (),
 ) -> None:
     """only_in: the namespaces that the verdict is about, where the record knows of others."""
     record, run = session.record, session.run
-    record.note(check.id, verdict, only_in)
-    require_unspent_plan(session, source)
-    record.deletions[check.id] = planned_deletions(session, verdict.cases)
+    record.note(check.id, result, only_in)
+    require_unused_plan(session, source)
+    record.deletions[check.id] = planned_deletions(session, result.cases)
     if (total := sum(record.deletions.values())) > settings.max_deletions:
         error = (
             f"The run would make {count(total, 'deletion')} here, and vks_max_deletions is {settings.max_deletions}."
         )
-        for case in verdict.cases:
+        for case in result.cases:
             if case.outcome == "planned":
                 case.fail(error, "Narrow the run, or review the deletions and raise the limit.")
-        record.note(check.id, verdict, only_in)
+        record.note(check.id, result, only_in)
         return
 
     run.save_record(record)  # A restore finds the journal through the server in here, also if this task dies.
     writer = writer_for(session, source)
-    cases = verdict.cases
+    cases = result.cases
     try:
         cases = Executor(check, snapshot, writer, settings, session.approval, session.log, session.note_crash).run(
             cases
@@ -59,12 +59,12 @@ def apply(
         made = [write for case in cases for write in case.made]
         if session.dry_run:
             session.changed = any(case.outcome == "planned" for case in cases)
-            add_new(record.rehearsed, check.id)
+            add_new(record.dry_run_checks, check.id)
         else:
             session.changed = bool(made) or writer.has_stored_backups
             record.deletions[check.id] = sum(write.verb == "delete" for write in made)
-        state = "clear" if verdict.state == "found" and not cases else verdict.state
-        record.note(check.id, replace(verdict, state=state, cases=cases), only_in)
+        state = "clear" if result.state == "found" and not cases else result.state
+        record.note(check.id, replace(result, state=state, cases=cases), only_in)
 
 
 def writer_for(session: Session, source: LiveSource) -> Writer:
@@ -87,6 +87,6 @@ def _settle_followers(cases: list[Case], check: Check, snapshot: Snapshot, setti
         for case in followers:
             fresh = still_found.get(case.id)
             if fresh is None or fresh.diagnosis.severity != case.diagnosis.severity == "blocker":
-                case.outcome, case.diagnosis = "fixed", replace(case.diagnosis, next_steps=())
+                case.outcome, case.diagnosis = "fixed", replace(case.diagnosis, next_steps=[])
             else:
                 case.supersede(fresh)

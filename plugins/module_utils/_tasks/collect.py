@@ -12,14 +12,14 @@ from .._sources.redaction import Redactor
 from .._sources.snapshot_file import Recorder
 from .._util.errors import Unknown
 from .._util.files import replace_file
-from .input_errors import note_slips
+from .input_errors import note_input_errors
 from .scan import judge
 from .session import Session
 
 
 def collect(session: Session) -> None:
     with session.task("collect"), session.within_scan_timeout():
-        note_slips(session)
+        note_input_errors(session)
         checks = session.checks
         listed_kinds = [kind for kind in kinds.CATALOG.values() if not kind.by_namespace]
         source = session.connect(

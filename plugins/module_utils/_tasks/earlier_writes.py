@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._engine.approval import Approval
 from .._fixes.restore.subject import ID as RESTORE
-from .._model.steps import Recorded, write_key
+from .._model.steps import RecordedWrite, write_key
 from .._runs.folder import Run, runs_folder
 from .._runs.record import Record
 from .._sources.live import LiveSource
@@ -25,7 +25,7 @@ class NotInRun(Refusal):
     """The run did not touch this Supervisor. That is a mistake only if it touched none of the fleet."""
 
 
-def history_of(session: Session, source: LiveSource) -> list[Recorded]:
+def history_of(session: Session, source: LiveSource) -> list[RecordedWrite]:
     key = f"run {session.options['restore_from']}"
     try:
         history = _find(session, source)
@@ -37,7 +37,7 @@ def history_of(session: Session, source: LiveSource) -> list[Recorded]:
     return history
 
 
-def require_unspent_plan(session: Session, source: LiveSource) -> None:
+def require_unused_plan(session: Session, source: LiveSource) -> None:
     """A restore makes the same writes due again, and nobody has approved making them twice."""
     approval = session.approval
     if approval is None:
@@ -47,12 +47,12 @@ def require_unspent_plan(session: Session, source: LiveSource) -> None:
         undone = f"{intent['finding'].removeprefix(f'{RESTORE}/')}/"
         if is_later and any(undone.startswith(f"{finding}/") for finding in approval.writes):
             raise Refusal(
-                f"The plan {approval.run_id} is spent: run {intent['run_id']} has undone its fixes since. "
+                f"The plan {approval.run_id} has been used: run {intent['run_id']} has undone its fixes since. "
                 "Make a new plan with --check, and have it approved."
             )
 
 
-def _restores(session: Session, source: LiveSource, approval: Approval) -> Iterator[Recorded]:
+def _restores(session: Session, source: LiveSource, approval: Approval) -> Iterator[RecordedWrite]:
     """The writes of later restores: in this run's output folder, in the plan's, and in the backup namespace."""
     parents = {session.run.path.parent, *([approval.path.absolute().parent.parent] if approval.path else [])}
     for folder in (folder for parent in parents for folder in parent.glob("*-*-*")):
@@ -72,7 +72,7 @@ def _restores(session: Session, source: LiveSource, approval: Approval) -> Itera
             session.record.warn(f"A restore since the plan was made would not be seen. {unknown}")
 
 
-def _find(session: Session, source: LiveSource) -> list[Recorded]:
+def _find(session: Session, source: LiveSource) -> list[RecordedWrite]:
     namespace = session.settings.backup_namespace
     given = Path(session.options["restore_from"].strip()).expanduser()
     given = given.parent if given.name == "report.json" else given
@@ -105,7 +105,7 @@ def _known_runs(session: Session, source: LiveSource) -> str:
     )
 
 
-def _on_disk(run: Run, server: str) -> list[Recorded]:
+def _on_disk(run: Run, server: str) -> list[RecordedWrite]:
     if run.check_mode:
         raise Refusal(f"Run {run.run_id} was a --check run, which changed nothing.")
     records = run.records()
@@ -115,7 +115,7 @@ def _on_disk(run: Run, server: str) -> list[Recorded]:
     return [recorded for record in records if record.server == server for recorded in _journal_of(run, record)]
 
 
-def _journal_of(run: Run, record: Record) -> list[Recorded]:
+def _journal_of(run: Run, record: Record) -> list[RecordedWrite]:
     folder = run.folder_of(record.name)
     history = read_journal(folder) if (folder / FILE_NAME).exists() else []
     for intent in (recorded.intent for recorded in history):

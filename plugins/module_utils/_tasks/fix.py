@@ -9,39 +9,37 @@ from .._judging.evaluation import evaluate
 from .._model.snapshot import MOST_NAMESPACES, Snapshot
 from .._util.errors import Refusal
 from .apply import apply
-from .input_errors import note_idle_ignore_entries, note_slips
+from .input_errors import note_idle_ignore_entries, note_input_errors
 from .name_lookup import look_up_names
-from .recheck import look_again
+from .recheck import recheck
 from .session import Session
-from .write_conditions import connect_to_write, is_held_back, require_no_slip
+from .write_conditions import connect_to_write, is_held_back, require_correct_input
 
 
 def fix(session: Session, check_id: str) -> None:
     with session.task(check_id):
-        note_slips(session)
+        note_input_errors(session)
         check, settings = FIXES[check_id], session.settings
         if check not in session.checks or is_held_back(session, check_id):
             return
         if session.offline:
-            session.record.note(
-                check_id, evaluate(check, Snapshot(session.open_source(), settings.namespaces), settings)
-            )
+            session.record.note(check_id, evaluate(check, Snapshot(session.open_source(), settings.focus), settings))
             return
         source = connect_to_write(session)
         only_in = _namespaces_to_fix(session, check_id)
-        snapshot = Snapshot(source, only_in or settings.namespaces)
+        snapshot = Snapshot(source, only_in or settings.focus)
         snapshot.prefetch(check.kinds)
-        verdict = evaluate(check, snapshot, settings)
-        if not session.run.policy.is_playbook:
+        result = evaluate(check, snapshot, settings)
+        if not session.run.is_playbook:
             # No review of the fleet has seen this task's options.
             look_up_names(session, snapshot)
-            note_idle_ignore_entries(session, snapshot, verdict.cases)
-        if session.run.policy.is_one_task and (misspelt := list(filter(None, session.record.names.values()))):
+            note_idle_ignore_entries(session, snapshot, result.cases)
+        if session.run.is_one_task and (misspelt := list(filter(None, session.record.names.values()))):
             raise Refusal(misspelt[0])
-        require_no_slip(session)
-        apply(session, source, check, snapshot, verdict, settings, only_in)
+        require_correct_input(session)
+        apply(session, source, check, snapshot, result, settings, only_in)
         if not session.dry_run:
-            look_again(session, source, [each for each in session.record.findings_of(check_id) if each.was_written])
+            recheck(session, source, [each for each in session.record.findings_of(check_id) if each.was_written])
 
 
 def _namespaces_to_fix(session: Session, check_id: str) -> list[str]:
@@ -49,5 +47,5 @@ def _namespaces_to_fix(session: Session, check_id: str) -> list[str]:
     namespaces = {
         finding.namespace or "" for finding in session.record.findings_of(check_id) if finding.outcome == "planned"
     }
-    fits = session.run.policy.is_playbook and all(namespaces) and len(namespaces) <= MOST_NAMESPACES
+    fits = session.run.is_playbook and all(namespaces) and len(namespaces) <= MOST_NAMESPACES
     return sorted(namespaces) if fits else []

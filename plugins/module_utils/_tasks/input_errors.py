@@ -22,17 +22,17 @@ from .._util.errors import Unknown
 from .session import Session
 
 
-def note_slips(session: Session) -> None:
+def note_input_errors(session: Session) -> None:
     """Those that show before anything is read."""
     options, record = session.options, session.record
     record.is_strict |= bool(options.get("strict"))
     given = {name: value for name, value in options.items() if name in OPTIONS and value is not None}
-    add_new(record.slips, *options.get("slips") or (), *empty_inputs(given).values())
+    add_new(record.input_errors, *options.get("input_errors") or (), *empty_inputs(given).values())
     if parsing.is_empty(os.environ.get("K8S_AUTH_CONTEXT", "unset")) and not {"context", "host"} & given.keys():
-        add_new(record.slips, "K8S_AUTH_CONTEXT is empty. Give it a value, or unset it.")
+        add_new(record.input_errors, "K8S_AUTH_CONTEXT is empty. Give it a value, or unset it.")
     # A plan's own entries were checked when it was made, perhaps with rules that this run does not load.
     entries = parsing.ignore_entries("ignore", options.get("ignore"))
-    add_new(record.slips, *ignoring.impossible(entries, [*session.known_checks, RESTORE, UPGRADE]))
+    add_new(record.input_errors, *ignoring.impossible(entries, [*session.known_checks, RESTORE, UPGRADE]))
 
 
 def note_idle_ignore_entries(session: Session, snapshot: Snapshot, cases: list[Case]) -> None:

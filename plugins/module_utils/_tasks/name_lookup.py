@@ -33,7 +33,11 @@ def look_up_names(session: Session, snapshot: Snapshot) -> None:
     session.record.short_names = {name: [each.path for each in clusters if each.name == name] for name in short}
     where = " in vks_namespaces" if settings.namespaces else ""
     for name in wanted:
-        names[name] = None if name in known else f"There is no cluster {name}{where}.{did_you_mean(name, known)}"
+        names[name] = (
+            None
+            if name in known
+            else f"There is no cluster {name}{where}.{did_you_mean(name, known if settings.namespaces else _all_names(snapshot) or known)}"
+        )
         if name in known:
             names[f"{settings.supervisor}/{name}"] = None
     by_path = {cluster.path: cluster for cluster in clusters}
@@ -72,3 +76,10 @@ def _missing_namespace(snapshot: Snapshot, name: str) -> str | None:
         if name not in namespaces:
             return f"There is no namespace {name}.{did_you_mean(name, namespaces)}"
     return None
+
+
+def _all_names(snapshot: Snapshot) -> list[str]:
+    """The mistake may be in the namespace."""
+    with suppress(Unknown):
+        return [spelling for cluster in snapshot.all(kinds.CLUSTER) for spelling in (cluster.name, cluster.path)]
+    return []

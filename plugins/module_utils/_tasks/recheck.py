@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._checks.stalls.check import row_with_link
+from .._checks.stalls.check import row_with_stage
 from .._judging.check import clusters_in_scope
 from .._judging.evaluation import evaluate
 from .._model.finding import Finding
@@ -18,8 +18,8 @@ from .._util.errors import Unknown
 from .session import Session
 
 
-def look_again(session: Session, source: Source, changed: list[Finding]) -> None:
-    """Adds no finding: a cluster that was mended a moment ago has not had the time to move."""
+def recheck(session: Session, source: Source, changed: list[Finding]) -> None:
+    """Adds no finding: a cluster that was fixed a moment ago has not had the time to move."""
     record, causes = session.record, {finding.id for finding in changed}
     symptoms = [finding for finding in record.findings if record.cause_of.get(finding.id) in causes]
     paths = {f"{row['namespace']}/{row['name']}" for row in record.clusters}
@@ -32,7 +32,7 @@ def look_again(session: Session, source: Source, changed: list[Finding]) -> None
     settings = replace(Settings.from_options(session.options, record.inputs), clusters=tuple(sorted(paths)))
     try:
         for cluster in clusters_in_scope(snapshot, settings):
-            row = row_with_link(snapshot, settings, cluster)
+            row = row_with_stage(snapshot, settings, cluster)
             if settings.target_version:
                 row["readiness"] = assessment(list(session.known_checks.values()))(
                     snapshot, settings, cluster
@@ -58,9 +58,9 @@ def _judged_again(session: Session, snapshot: Snapshot, settings: Settings) -> I
         check = session.known_checks.get(check_id)
         if check is None:
             continue
-        verdict = evaluate(check, snapshot, settings)
-        fresh = {case.id: case.finding() for case in verdict.cases}
-        for old in (finding for finding in due if finding.check == check_id and verdict.state != "unknown"):
+        result = evaluate(check, snapshot, settings)
+        fresh = {case.id: case.finding() for case in result.cases}
+        for old in (finding for finding in due if finding.check == check_id and result.state != "unknown"):
             if old.id not in fresh:
                 yield replace(old, outcome="fixed", next_steps=[])
             elif fresh[old.id].outcome == "manual":

@@ -13,15 +13,15 @@ from .._model.snapshot import Snapshot
 from .._util.errors import Refusal
 from .apply import apply
 from .earlier_writes import history_of
-from .input_errors import note_idle_ignore_entries, note_slips
+from .input_errors import note_idle_ignore_entries, note_input_errors
 from .name_lookup import look_up_names
 from .session import Session
-from .write_conditions import connect_to_write, is_held_back, require_no_slip
+from .write_conditions import connect_to_write, is_held_back, require_correct_input
 
 
 def restore_run(session: Session) -> None:
     with session.task(RESTORE):
-        note_slips(session)
+        note_input_errors(session)
         for name in session.settings.checks:
             if name not in FIXES:
                 raise Refusal(
@@ -37,11 +37,11 @@ def restore_run(session: Session) -> None:
             source = connect_to_write(session)
             history, settings = narrowed(history_of(session, source), session.settings)
             check, snapshot = check_for(history, FIXES | {UPGRADE: upgrade_check(())}), Snapshot(source)
-            verdict = evaluate(check, snapshot, settings)
-            look_up_names(session, Snapshot(source, settings.namespaces))
-            note_idle_ignore_entries(session, snapshot, verdict.cases)
+            result = evaluate(check, snapshot, settings)
+            look_up_names(session, Snapshot(source, settings.focus))
+            note_idle_ignore_entries(session, snapshot, result.cases)
         if session.options.get("scan_only"):
-            session.record.note(check.id, verdict)
+            session.record.note(check.id, result)
             return
-        require_no_slip(session)
-        apply(session, source, check, snapshot, verdict, settings)
+        require_correct_input(session)
+        apply(session, source, check, snapshot, result, settings)

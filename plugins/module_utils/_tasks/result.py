@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection
 from .._clients.vcenter.logins import Logins
 from .._model.finding import Finding, ReportedStep
 from .._model.objects import Json
-from .._runs.fleet_review import input_errors
+from .._runs.fleet_review import fleet_input_errors
 from .._runs.folder import Run
 from .._runs.record import Record, add_new
 from .._runs.report import not_yet_told, problems_of, supervisor_entry, unapplied, write_report
@@ -26,9 +26,9 @@ def run_task(name: str, options: Json, check_mode: bool, work: Callable[[Session
         run, record = session.run, session.record
         earlier = set(problems_of(record))
         work(session)
-    if run.policy.is_one_task:
+    if run.is_one_task:
         add_new(record.errors, *filter(None, record.names.values()))
-        add_new(record.slips, *input_errors([record], True))
+        add_new(record.input_errors, *fleet_input_errors([record], True))
         with session.saving():
             run.save_record(record)
             write_report(run)
@@ -40,17 +40,17 @@ def result_of(session: Session, name: str, earlier: Collection[str]) -> Json:
     run, record = session.run, session.record
     problems = [problem for problem in problems_of(record) if problem not in earlier]
     result = brief_result(run, record, name, session.changed, problems)
-    if run.policy.is_playbook:
+    if run.is_playbook:
         return result
     problems += unapplied(record, name)
     if session.options.get("strict"):
-        problems += not_yet_told(record.slips, problems)
+        problems += not_yet_told(record.input_errors, problems)
     entry = supervisor_entry(record)
     own = [finding for finding in entry["findings"] if finding["check"] == name]
-    slips = not_yet_told(record.slips, problems)
+    input_errors = not_yet_told(record.input_errors, problems)
     details = {
         "findings": own if name in record.checks else entry["findings"],
-        "warnings": [*slips, *record.warnings],
+        "warnings": [*input_errors, *record.warnings],
         "failed": bool(problems),
         "msg": " ".join(problems),
         "problems": problems,

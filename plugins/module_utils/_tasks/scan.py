@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .._checks.stalls.check import row_with_link
+from .._checks.stalls.check import row_with_stage
 from .._checks.vcenter import state as vcenter
 from .._engine import causes
 from .._engine.registry import FIXES
@@ -15,7 +15,7 @@ from .._facts import progress
 from .._facts.stages import UNEXPLAINED
 from .._judging.case import Case
 from .._judging.check import Check, clusters_in_scope
-from .._judging.evaluation import Verdict, verdict_of
+from .._judging.evaluation import CheckResult, evaluate_once
 from .._model import kinds
 from .._model.objects import Json
 from .._model.snapshot import Snapshot
@@ -25,7 +25,7 @@ from .._sources.live import LiveSource
 from .._util.errors import Unknown
 from .._util.text import count, listed
 from .apply import apply, planned_deletions
-from .input_errors import note_idle_ignore_entries, note_slips
+from .input_errors import note_idle_ignore_entries, note_input_errors
 from .name_lookup import look_up_names
 from .session import Session
 from .write_conditions import require_safe_setup
@@ -34,17 +34,18 @@ from .write_conditions import require_safe_setup
 def scan(session: Session) -> None:
     checks: list[Check] = []
     with session.task("scan"):
-        note_slips(session)
+        note_input_errors(session)
         checks = session.checks
         if session.run.will_write and not session.offline:
             require_safe_setup(session)
         with session.within_scan_timeout():
             source = session.open_source()
-            snapshot = Snapshot(source, session.settings.namespaces)
-            verdicts = judge(session, snapshot, checks)
-        if session.run.check_mode and session.run.policy.rehearses_in_scan and isinstance(source, LiveSource):
+            snapshot = Snapshot(source, session.settings.focus)
+            results = judge(session, snapshot, checks)
+        if session.run.check_mode and session.run.purpose == "remediate" and isinstance(source, LiveSource):
+            # This spares each fix a module run and a second read.
             for check_id in session.record.fixable:
-                apply(session, source, session.known_checks[check_id], snapshot, verdicts[check_id], session.settings)
+                apply(session, source, session.known_checks[check_id], snapshot, results[check_id], session.settings)
             session.changed = False  # Each fix's own task says so.
     if not session.record.checks and session.record.status != "skipped":
         session.record.checks = dict.fromkeys(
@@ -59,22 +60,22 @@ def _ask_vcenter_alone(session: Session) -> None:
     """It may know why the Supervisor does not answer."""
     with session.task("scan"):
         if source := session.open_vcenter():
-            session.record.note(vcenter.ID, verdict_of(vcenter.CHECK, Snapshot(source), session.settings))
+            session.record.note(vcenter.ID, evaluate_once(vcenter.CHECK, Snapshot(source), session.settings))
 
 
-def judge(session: Session, snapshot: Snapshot, checks: list[Check]) -> dict[str, Verdict]:
+def judge(session: Session, snapshot: Snapshot, checks: list[Check]) -> dict[str, CheckResult]:
     record, settings = session.record, session.settings
     checks = [check for check in checks if check.is_wanted(snapshot.source, settings)]
     snapshot.prefetch(kind for check in checks for kind in check.kinds)
     for read_ahead in filter(None, (check.read_ahead for check in checks)):
         with suppress(Unknown):
             read_ahead(snapshot, settings)
-    verdicts = {check.id: verdict_of(check, snapshot, settings) for check in checks}
-    record.cause_of = causes.explain(checks, verdicts)
-    for check, verdict in verdicts.items():
-        record.note(check, verdict)
-        record.deletions[check] = planned_deletions(session, verdict.cases)
-    cases = [case for verdict in verdicts.values() for case in verdict.cases]
+    results = {check.id: evaluate_once(check, snapshot, settings) for check in checks}
+    record.cause_of = causes.explain(checks, results)
+    for check, result in results.items():
+        record.note(check, result)
+        record.deletions[check] = planned_deletions(session, result.cases)
+    cases = [case for result in results.values() for case in result.cases]
     for case in cases:
         session.log(f"{case.id}: {case.diagnosis.severity}, {case.outcome}: {case.diagnosis.summary}")
     states = ", ".join(f"{check} {state}" for check, state in record.checks.items())
@@ -87,20 +88,20 @@ def judge(session: Session, snapshot: Snapshot, checks: list[Check]) -> dict[str
     look_up_names(session, snapshot)
     note_idle_ignore_entries(session, snapshot, cases)
     _warn(session, snapshot, cases)
-    return verdicts
+    return results
 
 
 def _rows(session: Session, snapshot: Snapshot) -> Iterator[Json]:
     settings, assess = session.settings, assessment(list(session.known_checks.values()))
     clusters = clusters_in_scope(snapshot, settings)
-    # Following the chain costs reads that only its own checks have made already.
-    row_of = row_with_link if UNEXPLAINED in session.record.checks else progress.row_of
+    # Following the trace costs reads that only its own checks have made already.
+    row_of = row_with_stage if UNEXPLAINED in session.record.checks else progress.row_of
     if settings.target_version is None:
         yield from (row_of(snapshot, settings, cluster) for cluster in clusters)
         return
-    verdicts = [assess(snapshot, settings, cluster) for cluster in clusters]
-    crowding = crowded([readiness.claims for readiness in verdicts if readiness.verdict == "go"])
-    for readiness in verdicts:
+    assessed = [assess(snapshot, settings, cluster) for cluster in clusters]
+    crowding = crowded([readiness.claims for readiness in assessed if readiness.verdict == "go"])
+    for readiness in assessed:
         entry = readiness.to_json()
         entry["notes"] = [
             *entry["notes"],
@@ -127,4 +128,4 @@ def _warn(session: Session, snapshot: Snapshot, cases: list[Case]) -> None:
     current = {case.id: case.diagnosis for case in cases}
     for token in session.settings.accept:
         if (diagnosis := current.get(token.partition("@")[0])) and not diagnosis.has_consent([token]):
-            record.warn(f"The consent {token} does not fit what is at stake now, and has lapsed.")
+            record.warn(f"The consent {token} has lapsed: the objects or nodes that the fix would remove have changed.")

@@ -30,9 +30,8 @@ from .._model.snapshot import Source
 from .._options.parsing import is_empty
 from .._options.settings import DECLARED, Settings
 from .._readiness.check import READINESS
-from .._runs.crashed_task import account_for_dead_task
+from .._runs.crashed_task import account_for_crashed_task
 from .._runs.folder import Run
-from .._runs.policy import ONE_TASK
 from .._runs.record import Record, add_new
 from .._sources.guests import GuestSources
 from .._sources.live import LiveSource
@@ -57,7 +56,7 @@ def run_and_name(options: Json, check_mode: bool) -> tuple[Run, str]:
     run = Run.open(Path(options["run_dir"])) if options.get("run_dir") else None
     if run is None or run.is_over:
         name = name or "supervisor"
-        facts = {"policy": ONE_TASK, "check_mode": check_mode, "hosts": [name], "ticket": options.get("ticket")}
+        facts = {"purpose": "module", "check_mode": check_mode, "hosts": [name], "ticket": options.get("ticket")}
         return Run.start(options.get("output_dir"), under_awx=under_awx(), **facts), name
     if not name and len(run.hosts) > 1:
         raise Refusal(
@@ -87,7 +86,7 @@ class Session:
     def task(self, what: str) -> Iterator[None]:
         """Whatever goes wrong inside ends up in the record, as a message."""
         record = self.record
-        account_for_dead_task(self.run, record)
+        account_for_crashed_task(self.run, record)
         record.underway = what
         self.run.save_record(record)
         try:
@@ -95,10 +94,10 @@ class Session:
         except OutsidePlan as outside:
             record.status = "skipped"
             # A task on its own sees the rest of the fleet only as its batch.
-            is_for_the_batch = self.run.policy.is_one_task and outside.hosts & set(self.options.get("batch") or ())
+            is_for_the_batch = self.run.is_one_task and outside.hosts & set(self.options.get("batch") or ())
             record.names[_PLAN] = None if is_for_the_batch else str(outside)
             if outside.lacks_a_slice:
-                add_new(record.slips, outside.lacks_a_slice)
+                add_new(record.input_errors, outside.lacks_a_slice)
             self.log(f"{what}: skipped: {outside}")
         except Exception as error:
             message = str(error) if isinstance(error, VksError) else self.note_crash(error)
@@ -107,7 +106,7 @@ class Session:
             add_new(record.errors, message)
             self.log(f"{what}: {message}")
         if self._live:
-            record.lacks = sorted(self._live.lacking_rights.union(record.lacks))
+            record.lacks = sorted(self._live.missing_permissions.union(record.lacks))
         self._note_vcenter()
         record.underway = None
         with self.saving():
@@ -169,7 +168,7 @@ class Session:
     def _bind(self, approval: Approval, settings: Settings) -> None:
         record = self.record
         record.plan = {"run_id": approval.run_id, "planned_at": stamp(approval.made), "servers": approval.servers}
-        add_new(record.slips, *breaches(approval, settings))
+        add_new(record.input_errors, *breaches(approval, settings))
         chosen = [key for key in approval.due if not settings.checks or key.partition("/")[0] in settings.checks]
         if not self.dry_run:
             # An upgrade reports the clusters that it leaves behind by itself.
@@ -177,7 +176,7 @@ class Session:
         lacks_vcenter = "vcenter_hostname" in self.options and not self.options["vcenter_hostname"]
         if lacks_vcenter and (needing := [key for key in chosen if key in approval.in_vcenter]):
             add_new(
-                record.slips,
+                record.input_errors,
                 f"The plan {approval.run_id} has a write in vCenter, for {listed(needing)}. "
                 "Set vks_vcenter_hostname and its login, as for the plan.",
             )
@@ -197,12 +196,12 @@ class Session:
         return approval
 
     @cached_property
-    def site_rules(self) -> list[Rule]:
+    def own_rules(self) -> list[Rule]:
         return [rule for location in self.options.get("rules") or () for rule in load_rules(str(location).strip())]
 
     @cached_property
     def known_checks(self) -> dict[str, Check]:
-        return all_checks(self.site_rules)
+        return all_checks(self.own_rules)
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -258,7 +257,7 @@ class Session:
 
     def open_source(self) -> Source:
         if not self.offline:
-            return self.connect({match.kind for rule in self.site_rules for match in rule.matches})
+            return self.connect({match.kind for rule in self.own_rules for match in rule.matches})
         from .._sources.saved import open_saved
 
         self.record.source = "snapshot"

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._runs.fleet_review import input_errors
+from .._runs.fleet_review import fleet_input_errors
 from .._runs.record import add_new
 from .._sources.live import LiveSource
 from .._util.errors import Refusal
@@ -38,14 +38,14 @@ def require_safe_setup(session: Session) -> None:
         )
 
 
-def require_no_slip(session: Session) -> None:
+def require_correct_input(session: Session) -> None:
     """A task on its own is also its own review, and sees no other host of its batch."""
     run, record = session.run, session.record
-    if run.policy.is_one_task:
-        add_new(record.slips, *input_errors([record], len(session.options.get("batch") or ()) < 2))
-    elif not run.policy.is_playbook:
-        add_new(record.slips, *input_errors(run.records_with(record), True))
-    if not session.dry_run and (refusals := [*run.refusals, *run.write_blockers, *record.slips]):
+    if run.is_one_task:
+        add_new(record.input_errors, *fleet_input_errors([record], len(session.options.get("batch") or ()) < 2))
+    elif not run.is_playbook:
+        add_new(record.input_errors, *fleet_input_errors(run.records_with(record), True))
+    if not session.dry_run and (refusals := [*run.refusals, *run.write_blockers, *record.input_errors]):
         raise Refusal(" ".join(dict.fromkeys(refusals)))
 
 

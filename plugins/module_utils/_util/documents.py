@@ -4,18 +4,22 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import yaml as _yaml
 from .deps import yaml
 from .errors import Refusal
 from .text import decode, one_line
 
 MAX_BYTES = 256 * 2**20
+# PyYAML takes about 40 times a document's size in memory.
+MAX_YAML_BYTES = 32 * 2**20
+MAX_ALIAS_NODES = 100_000
+MAX_DEPTH = 100
 _JSON_OBJECT = re.compile(r'(?:\s|^---)*(\[\s*)?\{\s*"', re.MULTILINE)
 _BETWEEN_JSON = re.compile(r"(?:\s|^---)*", re.MULTILINE)
 Finish = Callable[[dict[Any, Any]], Any]
@@ -46,11 +50,12 @@ def parse_document(text: str, origin: str) -> Any:
 
 
 def parse_documents(text: str, origin: str, finish: Finish = lambda mapping: mapping) -> list[Any]:
-    """finish gets each mapping once it is complete, and may cut it down before the next is read."""
+    """finish gets each mapping of JSON once it is complete, and may cut it down before the next is read."""
     try:
         if _JSON_OBJECT.match(text):
             return _json_stream(text, finish)
-        return [document for document in _yaml.documents(text, origin, finish) if document is not None]
+        _require_limits(text, origin)
+        return [document for document in yaml.load_all(text, _loader()) if document is not None]
     except json.JSONDecodeError as error:
         raise Unparsable(f"{origin} is not valid JSON: {error.msg} at line {error.lineno}.") from None
     except yaml.MarkedYAMLError as error:
@@ -60,7 +65,7 @@ def parse_documents(text: str, origin: str, finish: Finish = lambda mapping: map
     except (yaml.YAMLError, ValueError) as error:
         raise Unparsable(f"{origin} is not valid YAML: {one_line(error)}.") from None
     except RecursionError:
-        raise Refusal(f"{origin} is nested deeper than the limit of {_yaml.MAX_DEPTH} levels.") from None
+        raise Refusal(f"{origin} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
 
 
 def check_version(document: Any, supported: int, origin: str) -> None:
@@ -79,3 +84,47 @@ def _json_stream(text: str, finish: Finish) -> list[Any]:
         document, position = json.JSONDecoder(object_hook=finish).raw_decode(text, position)
         documents.append(document)
     return documents
+
+
+@functools.cache
+def _loader() -> Any:
+    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            """PyYAML would keep the last of two equal keys, and lose the first without a word."""
+            seen = set()
+            for key in (key for key, _value in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value} appears twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+            return super().construct_mapping(node, deep)
+
+    # Kubernetes objects are JSON: a date stays text, and so does a bare "=".
+    for tag in ("timestamp", "value"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{tag}", Loader.construct_scalar)
+    return Loader
+
+
+def _require_limits(text: str, origin: str) -> None:
+    """Before loading, since libyaml crashes on deep nesting, and a few aliases can stand for billions of nodes."""
+    if len(text) > MAX_YAML_BYTES:
+        raise Refusal(
+            f"{origin} is larger than the limit of {MAX_YAML_BYTES >> 20} MiB for YAML. Save it with -o json."
+        )
+    nodes, aliased, sizes, opened = 0, 0, {}, []
+    for event in yaml.parse(text, _loader()):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, nodes))
+            sizes[event.anchor] = MAX_ALIAS_NODES + 1  # Until it is complete, an alias to it is a loop.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = nodes - start
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 100
+        size = sizes.get(event.anchor, 0) if isinstance(event, (yaml.AliasEvent, yaml.ScalarEvent)) else 1
+        nodes, aliased = nodes + size, aliased + size * isinstance(event, yaml.AliasEvent)
+        if len(opened) > MAX_DEPTH:
+            raise RecursionError
+        if aliased > MAX_ALIAS_NODES:
+            raise Refusal(f"{origin} has YAML aliases that expand past the limit of {MAX_ALIAS_NODES:,} nodes.")

@@ -21,8 +21,8 @@ class Refusal(VksError):
     """The input is wrong, or a safety rule forbids going on."""
 
 
-class MissingRights(Refusal):
-    advice = "Run again as an identity that has these rights, such as the one in rbac/remediate.yml."
+class MissingPermissions(Refusal):
+    advice = "Run again as an identity that has these permissions, such as the one in rbac/remediate.yml."
 
 
 class TimedOut(Refusal):

@@ -8,7 +8,7 @@ import re
 
 MASK = "<redacted>"
 _VALUE = r"""(?:\\?"[^"\n]*"?|'[^'\n]*'?|[^\s"',;&]+)"""
-_PASSWORD = r"(?:passw(?:or)?d|pwd|passphrase)"
+_PASSWORD = r"(?:passw(?:or)?d|pwd|passphrase|(?<=_)(?:pass|pw))"
 _ANY_SECRET = (
     rf"(?:{_PASSWORD}|secret|token|credentials?|(?:api|access|private|secret|certificate|client)[-_]?key(?:-data)?)"
 )
@@ -28,7 +28,7 @@ _SECRET = re.compile(
     re.IGNORECASE,
 )
 # Several times quicker, and most texts have none of these.
-_SIGN = re.compile(r"@|pass|pwd|secret|token|credential|key|bearer|basic|ls0t|eyj|\.[a-z0-9]{16}")
+_SIGN = re.compile(r"@|pass|pw|secret|token|credential|key|bearer|basic|ls0t|eyj|\.[a-z0-9]{16}")
 
 
 def masked(text: str) -> str:

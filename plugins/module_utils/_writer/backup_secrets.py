@@ -12,7 +12,7 @@ import zlib
 from .._clients.kubernetes.client import Client, only_metadata
 from .._clients.kubernetes.discovery import Endpoint
 from .._model.objects import OUR_PREFIX, Json, dig
-from .._model.steps import Recorded
+from .._model.steps import RecordedWrite
 from .._util.documents import check_version
 from .._util.errors import ApiError, Refusal, Unknown
 from .._util.text import digest
@@ -40,7 +40,7 @@ def secret_for(intent: Json, raw: Json) -> Json:
     }
 
 
-def read_backups(client: Client, namespace: str, label: str, value: str) -> list[Recorded]:
+def read_backups(client: Client, namespace: str, label: str, value: str) -> list[RecordedWrite]:
     """Selects by our label and type, so that no other Secret's data is asked for."""
     query = {"labelSelector": f"{label}={value}", "fieldSelector": f"type={TYPE}"}
     try:
@@ -61,7 +61,7 @@ def run_ids(client: Client, namespace: str) -> set[str]:
     return {secret["metadata"]["labels"][RUN_LABEL] for secret in found.get("items") or ()}
 
 
-def _unpack(secret: Json) -> Recorded:
+def _unpack(secret: Json) -> RecordedWrite:
     origin = f"The backup Secret {secret['metadata']['name']}"
     try:
         intent = json.loads(gzip.decompress(base64.b64decode(dig(secret, "data", KEY) or "")))
@@ -71,4 +71,4 @@ def _unpack(secret: Json) -> Recorded:
     raw = intent.pop("object", None)
     if not secret["metadata"]["name"].endswith(digest(intent)):
         raise Refusal(f"{origin} is damaged: its content does not fit its name.")
-    return Recorded(intent, raw)
+    return RecordedWrite(intent, raw)

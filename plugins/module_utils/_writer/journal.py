@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._model.diagnosis import Diagnosis
 from .._model.objects import Json
-from .._model.steps import Recorded, Write
+from .._model.steps import RecordedWrite, Write
 from .._util.documents import check_version, read_bytes, read_document
 from .._util.errors import Refusal
 from .._util.files import append_line, replace_file, replace_json
@@ -71,12 +71,12 @@ class Journal:
         return sequence
 
 
-def read_journal(folder: Path) -> list[Recorded]:
+def read_journal(folder: Path) -> list[RecordedWrite]:
     """The writes that took effect or whose result is not known, oldest first."""
     entries = _read_entries(folder / FILE_NAME)
     results = {entry["intent"]: entry["result"] for entry in entries if entry["event"] == "result"}
     return [
-        Recorded(
+        RecordedWrite(
             entry,
             _read_backup(folder, entry["backup"]) if entry["backup"] else None,
             results.get(entry["seq"]) == "done",

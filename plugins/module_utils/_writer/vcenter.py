@@ -29,7 +29,7 @@ def send(source: VCenterSource, write: Write, backed_up: Obj, wait_timeout: int)
         return Reply("conflict", f"{target} has changed since it was judged.")
     doubt = None
     try:
-        source.patch(target, _body(write, now))
+        source.request("PATCH", source.path_of(target), _body(write, now))
     except Unreachable as error:
         doubt = str(error)
     except LoginError as error:

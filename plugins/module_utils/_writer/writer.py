@@ -49,7 +49,7 @@ class Backup:
         return bool(state(self.obj) == state(judged))
 
 
-def _right(verb: str, endpoint: Endpoint, namespace: str) -> str:
+def _permission(verb: str, endpoint: Endpoint, namespace: str) -> str:
     return f"{verb} {f'{endpoint.plural}.{endpoint.group}'.rstrip('.')} in {namespace}"
 
 
@@ -64,14 +64,14 @@ class Writer:
     ) -> None:
         self.dry_run = dry_run
         self.has_stored_backups = False
-        self._may = functools.cache(self._ask_for_right)
+        self._may = functools.cache(self._ask_for_permission)
         self._source = source
         self._client = source.client
         self._journal = journal
         self._log = log
         self._backup_namespace, self._wait_timeout = settings.backup_namespace, settings.wait_timeout
 
-    def missing_rights(self, writes: Collection[Write]) -> list[str]:
+    def permissions_lacking_for(self, writes: Collection[Write]) -> list[str]:
         needs: list[tuple[str, Endpoint, str, str]] = []
         # vCenter cannot be asked.
         for write in (write for write in writes if write.target.kind.group != VCENTER):
@@ -81,15 +81,15 @@ class Writer:
         if writes and self._backup_namespace:
             needs.append(("create", backup_secrets.ENDPOINT, self._backup_namespace, ""))
         missing = [
-            _right(verb, endpoint, namespace)
+            _permission(verb, endpoint, namespace)
             for verb, endpoint, namespace, name in needs
             # One question about the whole Supervisor mostly spares one for each object.
             if not (self._may(verb, endpoint, "", "") or self._may(verb, endpoint, namespace, name))
         ]
-        self._source.lacking_rights.update(missing)
+        self._source.missing_permissions.update(missing)
         return list(dict.fromkeys(missing))
 
-    def _ask_for_right(self, verb: str, endpoint: Endpoint, namespace: str, name: str) -> bool:
+    def _ask_for_permission(self, verb: str, endpoint: Endpoint, namespace: str, name: str) -> bool:
         attributes = {
             "verb": verb,
             "group": endpoint.group,
@@ -107,13 +107,13 @@ class Writer:
             return None
         return Backup(raw, slim(target.kind, copy.deepcopy(raw), all_fields=True), self._journal.save_backup(raw))
 
-    def store_on_supervisor(self, diagnosis: Diagnosis, write: Write, backup: Backup, rehearsal: bool = False) -> None:
+    def store_on_supervisor(self, diagnosis: Diagnosis, write: Write, backup: Backup, as_dry_run: bool = False) -> None:
         if not self._backup_namespace:
             return
         secret = backup_secrets.secret_for(
             self._journal.describe(diagnosis, replace(write, target=backup.obj)), backup.raw
         )
-        query = _FIELD_MANAGER | ({"dryRun": "All"} if rehearsal or self.dry_run else {})
+        query = _FIELD_MANAGER | ({"dryRun": "All"} if as_dry_run or self.dry_run else {})
         try:
             self._client.request("POST", backup_secrets.ENDPOINT.path(self._backup_namespace), query, secret)
         except (ApiError, Unreachable) as error:
@@ -130,8 +130,8 @@ class Writer:
             return self._source.get(SECRET, namespace, secret["metadata"]["name"]) is not None
         return False
 
-    def send(self, diagnosis: Diagnosis, write: Write, backup: Backup | None, rehearsal: bool = False) -> Reply:
-        dry_run = rehearsal or self.dry_run
+    def send(self, diagnosis: Diagnosis, write: Write, backup: Backup | None, as_dry_run: bool = False) -> Reply:
+        dry_run = as_dry_run or self.dry_run
         if backup is None and write.verb != "create":
             raise StorageError(f"{write.target} has no backup, so it is not written.")
 
@@ -144,7 +144,7 @@ class Writer:
             reply = Reply("done", "Not sent: vCenter has no dry run.")
         else:
             reply = vcenter_writes.send(self._source.vcenter, write, backup.obj, self._wait_timeout)
-            self._source.lacking_rights.update([vcenter_writes.PRIVILEGE] if reply.result == "forbidden" else [])
+            self._source.missing_permissions.update([vcenter_writes.PRIVILEGE] if reply.result == "forbidden" else [])
         self._journal.conclude(intent, "uncertain" if reply.may_land else reply.result, reply.detail)
         self._log(f"{label}: {reply.result}" + (f": {reply.detail}" if reply.detail else ""))
         return reply
@@ -197,7 +197,9 @@ class Writer:
         if error.status >= 500:
             return "uncertain"
         if error.status == 403:
-            self._source.lacking_rights.add(_right(write.verb, self._endpoint(write.target), write.target.namespace))
+            self._source.missing_permissions.add(
+                _permission(write.verb, self._endpoint(write.target), write.target.namespace)
+            )
             return "forbidden"
         if error.status != 422:
             return "rejected"

@@ -10,14 +10,13 @@ import tempfile
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 
-from ansible import constants
-
 from ...module_utils._model.objects import Json
+from .._ansible import setting
 
 
 def let_ansible_remove_temporary_files() -> None:
     """The kubernetes package removes an exec plugin's key in atexit, which a forked process never runs."""
-    tempfile.tempdir = constants.DEFAULT_LOCAL_TMP
+    tempfile.tempdir = setting("DEFAULT_LOCAL_TMP")
 
 
 def _as_child(work: Callable[[], Json], receiver: Connection, sender: Connection) -> None:

@@ -4,66 +4,71 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
-from ansible.plugins.action.normal import ActionModule as Normal
+from ansible.plugins.action import ActionBase
 
 from ...module_utils._model.objects import Json
-from ...module_utils._options.catalog import OPTIONS, empty_inputs
+from ...module_utils._options.catalog import INTERNAL
 from ...module_utils._runs.folder import Run
 from ...module_utils._tasks.result import brief_result
 from ...module_utils._util.errors import VksError
-from .._input.errors import retyped
-from .._input.variables import PREFIX, Variables
+from .._input.module_options import known_to_the_controller
+from .._input.variables import Variables
 from .heartbeat import heartbeat
 
-
-def prepare(arguments: Json, variables: Variables | None = None) -> None:
-    """Adds what only the controller knows, also where a play calls the module itself and passes it no variable."""
-    arguments["scratch_dir"] = constants.DEFAULT_LOCAL_TMP
-    # A module cannot tell null from an option that was left out.
-    empty = {name: value for name, value in arguments.items() if name in OPTIONS and value is None}
-    if variables and variables.value("dry_run"):
-        arguments["dry_run"] = True
-    elif variables and f"{PREFIX}dry_run" in variables.raw and variables.value("dry_run") is None:
-        empty["dry_run"] = None
-    arguments["slips"] = [
-        *(arguments.get("slips") or ()),
-        *empty_inputs(empty).values(),
-        *retyped(arguments.get("ticket")),
-    ]
+# no_log on an inline kubeconfig would blank each of its words, such as "v1", in every result. As part of one text, it is safe.
+_MAY_HOLD_CREDENTIALS = ("kubeconfig", "proxy", "vcenter_proxy")
 
 
-class Reading(Normal):  # type: ignore[misc]
+class ReadAction(ActionBase):  # type: ignore[misc]
+    _supports_async = True
     DOING = "reading the Supervisor"
 
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
-        prepare(self._task.args)
-        with heartbeat(self._task.args, task_vars or {}, self.DOING):
-            result: Json = super().run(tmp, task_vars)
-        return result
-
-
-class Writing(Normal):  # type: ignore[misc]
-    def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
         try:
-            prepare(self._task.args, Variables(task_vars or {}, self._templar))
-            with heartbeat(self._task.args, task_vars or {}, "at work"):
-                result: Json = self._rehearsed() or super().run(tmp, task_vars)
+            result = self.call(self._arguments(task_vars or {}), task_vars or {})
         except VksError as error:
             return {"changed": False, "failed": True, "msg": str(error)}
+        return {key: value for key, value in result.items() if key != "diff" or self._task.diff}
+
+    def call(self, arguments: Json, task_vars: Json) -> Json:
+        with heartbeat(arguments, task_vars, self.DOING):
+            result: Json = self._execute_module(
+                module_args=arguments, task_vars=task_vars, wrap_async=bool(self._task.async_val)
+            )
         return result
 
-    def _rehearsed(self) -> Json | None:
+    def _arguments(self, task_vars: Json) -> Json:
+        arguments = dict(self._task.args)
+        internal = known_to_the_controller(arguments, self.variables(task_vars))
+        internal |= {name: arguments.pop(name) for name in _MAY_HOLD_CREDENTIALS if name in arguments}
+        return arguments | {INTERNAL: json.dumps(internal, default=str)}
+
+    def variables(self, task_vars: Json) -> Variables | None:
+        return None
+
+
+class WriteAction(ReadAction):
+    DOING = "at work"
+
+    def variables(self, task_vars: Json) -> Variables:
+        return Variables(task_vars, self._templar)
+
+    def call(self, arguments: Json, task_vars: Json) -> Json:
+        return self._already_dry_run() or super().call(arguments, task_vars)
+
+    def _already_dry_run(self) -> Json | None:
         """The result of dry runs that the scan has already sent."""
         options, check = self._task.args, self._task.action.rpartition(".")[2]
         if not (options.get("run_dir") and options.get("name")):
             return None
         run = Run.open(Path(options["run_dir"]))
-        record = run.record(options["name"]) if run.policy.rehearses_in_scan and not run.is_over else None
-        if record is None or check not in record.rehearsed:
+        record = run.record(options["name"]) if run.purpose == "remediate" and not run.is_over else None
+        if record is None or check not in record.dry_run_checks:
             return None
         changed = any(finding.outcome == "planned" for finding in record.findings_of(check))
         return brief_result(run, record, check, changed, [])

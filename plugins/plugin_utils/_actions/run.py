@@ -7,12 +7,12 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils._model.objects import Json
 from ...module_utils._util.errors import VksError
+from .._ansible import setting, variables_on
 from .._input.variables import Variables
 
 
@@ -32,15 +32,12 @@ class RunAction(ActionBase):  # type: ignore[misc]
             return {"changed": False, "failed": True, "msg": str(error)}
 
     def variables_of(self, name: str, task_vars: Json) -> Variables:
-        """As this task would have them on that host. hostvars lacks the play's and the role's."""
-        host = task_vars["hostvars"]._inventory.get_host(name)
-        variables = self._task.get_variable_manager().get_vars(play=self._task.get_play(), host=host, task=self._task)
-        return Variables(variables, self._templar.copy_with_new_env(available_variables=variables))
+        return Variables(*variables_on(self, task_vars["hostvars"], name))
 
 
 def can_show() -> bool:
     """Plain lines for a person would only break the output of a JSON callback."""
-    return "json" not in constants.DEFAULT_STDOUT_CALLBACK
+    return "json" not in setting("DEFAULT_STDOUT_CALLBACK")
 
 
 def show(text: str) -> None:

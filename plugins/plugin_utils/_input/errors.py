@@ -10,14 +10,10 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from ansible import context
-from ansible.inventory.manager import split_host_pattern
-from ansible.parsing.splitter import parse_kv
-
 from ...module_utils._engine.registry import FIXES
 from ...module_utils._options.parsing import words
 from ...module_utils._util.text import did_you_mean, one_line
-from .inventory import hosts_matching
+from .._ansible import extra_arguments, extra_variable_names, hosts_matching, pattern_terms
 from .variables import PREFIX, VARIABLES, Variables
 
 _RESULTS = {PREFIX + name for name in ("diagnosis", "report", "result", "planned", "cluster_upgrade", *FIXES)}
@@ -47,7 +43,7 @@ _ALSO_MEANS = {
 _BARE = {name.replace("_", ""): name for name in _HOLDING_BACK} | _ALSO_MEANS
 
 
-def slips_in(variables: Variables, extra_vars: Mapping[str, Any]) -> list[str]:
+def input_errors_in(variables: Variables) -> list[str]:
     found = [
         *variables.empty_inputs(),
         *variables.answers_outside_the_scope(),
@@ -58,7 +54,7 @@ def slips_in(variables: Variables, extra_vars: Mapping[str, Any]) -> list[str]:
     if "__vks_purpose" in variables.raw:
         # In someone's own play, these could be about anything.
         found += [
-            *_without_prefix(variables, extra_vars),
+            *_without_prefix(variables),
             *_host_patterns(variables),
             *_skipped_tags(variables),
         ]
@@ -94,9 +90,9 @@ def _unknown_names(variables: Variables) -> Iterator[str]:
             yield f"There is no variable {shown}.{hint} If it is your own, list it in vks_other_variables."
 
 
-def _without_prefix(variables: Variables, extra_vars: Mapping[str, Any]) -> Iterator[str]:
+def _without_prefix(variables: Variables) -> Iterator[str]:
     from_the_shell = {name: name[len(PREFIX) :] for name in os.environ if name.lower().startswith(PREFIX)}
-    for name, rest in sorted(({str(name): str(name) for name in extra_vars} | from_the_shell).items()):
+    for name, rest in sorted(({name: name for name in extra_variable_names()} | from_the_shell).items()):
         meant = _BARE.get(re.sub("[-_]", "", rest.lower()))
         if meant and PREFIX + meant not in variables.raw and not _is_users_own(name, variables):
             what = (
@@ -108,9 +104,7 @@ def _without_prefix(variables: Variables, extra_vars: Mapping[str, Any]) -> Iter
 
 
 def _cut_arguments(variables: Variables) -> Iterator[str]:
-    pairs = [
-        (text, parse_kv(text)) for text in context.CLIARGS.get("extra_vars") or () if text and text[0] not in "@[{"
-    ]
+    pairs = [(text, parsed) for text, parsed in extra_arguments() if text[0] not in "@[{"]
     for text, parsed in pairs:
         ours = [name for name in parsed if name.lower().startswith(PREFIX)]
         if "_raw_params" not in parsed or not (PREFIX in text.lower() or "__vks_purpose" in variables.raw):
@@ -128,11 +122,11 @@ def _host_patterns(variables: Variables) -> Iterator[str]:
     chosen = variables.value("hosts")
     chosen = ",".join(chosen) if isinstance(chosen, list) else chosen
     for origin, pattern in (("--limit", variables.raw.get("ansible_limit")), ("vks_hosts", chosen)):
-        for term in split_host_pattern(pattern) if pattern else ():
-            if term.startswith("!") and not hosts_matching(variables.raw, term[1:]):
+        for term in pattern_terms(pattern) if pattern else ():
+            if term.startswith("!") and not hosts_matching(variables.raw["groups"], term[1:]):
                 known = [*variables.raw["groups"], *variables.raw["groups"]["all"]]
                 yield f"{origin}: {term} leaves no host out, since none has that name.{did_you_mean(term[1:], known)}"
-    if chosen and variables.raw["inventory_hostname"] not in hosts_matching(variables.raw, chosen):
+    if chosen and variables.raw["inventory_hostname"] not in hosts_matching(variables.raw["groups"], chosen):
         yield "vks_hosts has no effect in the inventory. Give it with -e, or use --limit."
 
 

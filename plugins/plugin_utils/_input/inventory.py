@@ -9,36 +9,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible import constants, context
-from ansible.inventory.manager import InventoryManager
-
 from ...module_utils._util.errors import Refusal
 from ...module_utils._util.text import did_you_mean, listed
+from .._ansible import command_line, hosts_matching, is_default, loaded_inventories, setting
 
 GROUP = "supervisors"
 PLAYBOOKS = Path(__file__).resolve().parents[3] / "playbooks"
 _EVERY_TASK = {"all", "untagged"}
 
 
-def hosts_matching(variables: Mapping[str, Any], pattern: Any, limit: str | None = None) -> list[str]:
-    """Before the first play, only the variable groups shows the inventory."""
-    inventory = InventoryManager(None, parse=False)
-    for group, hosts in variables["groups"].items():
-        inventory.add_group(group)
-        for host in hosts:
-            inventory.add_host(host, group=group)
-    inventory.subset(limit)
-    return [host.name for host in inventory.get_hosts(pattern)]
-
-
 def fleet_pattern(variables: Mapping[str, Any], chosen: Any) -> Any:
     groups, limit = variables["groups"], variables.get("ansible_limit")
-    if chosen and not hosts_matching(variables, chosen):
+    if chosen and not hosts_matching(groups, chosen):
         raise Refusal(f"vks_hosts is {chosen!r}, which matches no host in the inventory.")
     if not (chosen or groups.get(GROUP)) and set(groups["all"]) - {"localhost"}:
         raise Refusal(f"The inventory has no hosts in the group {GROUP}. Add them, or set vks_hosts.")
     pattern = chosen or (GROUP if groups.get(GROUP) else "localhost")
-    if limit and not hosts_matching(variables, pattern, limit):
+    if limit and not hosts_matching(groups, pattern, limit):
         hint = did_you_mean(limit, groups["all"]) if groups["all"] else " Name the inventory with -i."
         raise Refusal(f"--limit {limit} leaves no host of {pattern}.{hint}")
     return pattern
@@ -53,7 +40,7 @@ def host_pattern(host: str) -> str:
 
 def require_all_tasks() -> None:
     """A playbook of the user's own may import ours under a tag."""
-    given = context.CLIARGS
+    given = command_line()
     typed = [str(each) for each in given.get("args") or ()]
     if not all(each.startswith("vks.remediation.") or Path(each).resolve().parent == PLAYBOOKS for each in typed):
         return
@@ -68,15 +55,14 @@ def require_all_tasks() -> None:
 
 def inventory_sources(variables: Mapping[str, Any]) -> list[str]:
     """Those that the user gave."""
-    default, origin = constants.config.get_config_value_and_origin("DEFAULT_HOST_LIST")
-    return [source for source in variables["ansible_inventory_sources"] if origin != "default" or source not in default]
+    default = setting("DEFAULT_HOST_LIST") if is_default("DEFAULT_HOST_LIST") else ()
+    return [source for source in variables["ansible_inventory_sources"] if source not in default]
 
 
 def require_loaded_inventory(variables: Mapping[str, Any]) -> None:
     """Ansible only warns of one that did not load, and goes on with localhost."""
     sources = inventory_sources(variables)
-    # No variable says which sources were parsed.
-    loaded = list(map(str, variables["hostvars"]._inventory._inventory.processed_sources))
+    loaded = loaded_inventories(variables["hostvars"])
     for source in sources:
         if not any(done == source or Path(done).is_relative_to(Path(source).absolute()) for done in loaded):
             raise Refusal(

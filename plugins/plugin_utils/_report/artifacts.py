@@ -9,19 +9,19 @@ import re
 from ...module_utils._engine.approval import plan_of
 from ...module_utils._model.objects import Json
 from ...module_utils._runs.baseline import Baseline
-from ...module_utils._runs.policy import POLICIES
-from .fleet import Fleet
+from .fleet import FleetView
 
 # AWX drops the data of a large event.
 LONGEST_SUMMARY = 16000
 MOST_IDS = 50
+PUBLISH_A_PLAN = ("remediate", "upgrade", "roles")
 
 
 def artifacts(report: Json, path: str | None, summary: str) -> Json:
     """One key for plans and another for the rest, so that no job's artifact can pass for an earlier one's."""
-    fleet = Fleet(report)
+    fleet = FleetView(report)
     told = {"headline": f"{fleet.title}. {fleet.headline}", "totals": fleet.totals}
-    if report["check_mode"] and POLICIES[report["purpose"]].publishes_plan:
+    if report["check_mode"] and report["purpose"] in PUBLISH_A_PLAN:
         return {"vks_planned": plan_of(report) | told}
     result = told | {"run_id": report["run_id"], "passed": report["passed"], "report": path}
     result["summary"] = _no_template(summary[:LONGEST_SUMMARY])

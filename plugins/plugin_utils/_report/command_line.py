@@ -11,21 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ansible import constants, context
-from ansible.parsing.dataloader import DataLoader
-from ansible.parsing.splitter import parse_kv
-
 from ...module_utils._clients.kubeconfig import is_inline
 from ...module_utils._model.objects import Json
 from ...module_utils._options.catalog import OPTIONS
 from ...module_utils._util.commands import extra_variable
+from ...module_utils._util.masking import masked
+from .._ansible import command_line, extra_arguments, setting
 from .._input.inventory import PLAYBOOKS
 from .._input.variables import PREFIX
 
-_SECRET_NAME = re.compile(r"pass|secret|token|key$|credential|auth|pwd?$", re.IGNORECASE)
-_SECRET_VALUE = re.compile(r"[^/\s:]+:[^/\s]+@|PRIVATE KEY|(password|token|secret)['\"]?\s*:", re.IGNORECASE)
-# A path, and a template that only says where a credential is.
-_NO_SECRETS = ("vks_client_key",)
+# A template that only says where a credential is.
 _REFERENCE = re.compile(r"\{\{\s*([\w.]+|lookup\(['\"](ansible\.builtin\.)?(env|file)['\"],[^(){}]*\))\s*\}\}")
 _IN_THE_ENVIRONMENT = {
     "vks_password": "K8S_AUTH_PASSWORD",
@@ -40,10 +35,12 @@ class CommandLine:
     purpose: str
     # The values of the hosts' credentials, whichever variables they came through.
     secrets: Collection[str] = ()
+    # Each -e, and the variables that it sets.
+    extra: Collection[tuple[str, Json]] = ()
 
     @classmethod
     def of_this_run(cls, purpose: str, secrets: Collection[str]) -> CommandLine:
-        return cls(context.CLIARGS, purpose, secrets)
+        return cls(command_line(), purpose, secrets, list(extra_arguments()))
 
     def playbook(self, name: str) -> str:
         """Written as the one of this run was, where that is ours."""
@@ -79,12 +76,12 @@ class CommandLine:
 
     def _where(self) -> Iterator[str]:
         given = self.arguments
-        if list(given.get("inventory") or ()) != list(constants.DEFAULT_HOST_LIST):
+        if list(given.get("inventory") or ()) != list(setting("DEFAULT_HOST_LIST")):
             for source in given.get("inventory") or ():
                 yield from ("-i", _shortened(source))
         if given.get("subset"):
             yield from ("--limit", given["subset"])
-        if given.get("forks", constants.DEFAULT_FORKS) != constants.DEFAULT_FORKS:
+        if given.get("forks", setting("DEFAULT_FORKS")) != setting("DEFAULT_FORKS"):
             yield from ("-f", str(given["forks"]))
         for key, flag in (("vault_password_files", "--vault-password-file"), ("vault_ids", "--vault-id")):
             for value in given.get(key) or ():
@@ -99,23 +96,21 @@ class CommandLine:
 
     def _extra_variables(self) -> Iterator[tuple[str | None, Any]]:
         """A file has no name."""
-        for text in filter(None, self.arguments.get("extra_vars") or ()):
+        for text, pairs in self.extra:
             if text.startswith("@"):
                 yield None, text
-            else:
-                pairs: Json = DataLoader().load(text) if text[0] in "[{" else parse_kv(text)
-                yield from ((str(name), value) for name, value in pairs.items() if name != "_raw_params")
+            yield from ((str(name), value) for name, value in pairs.items() if name != "_raw_params")
 
     def _is_secret(self, name: str, value: Any) -> bool:
         text = str(value)
-        if not text or name in _NO_SECRETS or _REFERENCE.fullmatch(text):
+        if not text or _REFERENCE.fullmatch(text):
             return False
         if name == "vks_kubeconfig" and is_inline(value):
             return True
         if name.removeprefix(PREFIX) in OPTIONS and not name.endswith("proxy"):
             return bool(OPTIONS[name.removeprefix(PREFIX)].no_log)
         is_known = any(secret in text for secret in self.secrets)
-        return is_known or bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(text))
+        return is_known or masked(f"{name}={text}") != f"{name}={text}"
 
 
 def _shortened(path: str) -> str:

@@ -13,9 +13,9 @@ from functools import cached_property
 
 from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
-from ...module_utils._runs.policy import POLICIES
 from ...module_utils._util.text import count, lasting, listed, parse_time
 
+_TITLES = {"upgrade": "Upgrade", "preflight": "Preflight", "restore": "Restore", "collect": "Snapshot"}
 SETTLED = ("fixed", "ignored")
 STATES = ("stuck", "degraded", "unknown", "upgrading", "deleting", "healthy")
 VERDICTS = ("no_go", "unknown", "go", "done")
@@ -108,7 +108,7 @@ class Item:
 
     @property
     def quote(self) -> str | None:
-        """What the Supervisor itself says about a blocked link."""
+        """What the Supervisor itself says about a blocked stage."""
         return next(iter(self.finding["evidence"]), None) if self.finding["link"] else None
 
     @cached_property
@@ -162,7 +162,7 @@ def was_read(supervisor: Json) -> bool:
     return bool(supervisor["status"] == "ok")
 
 
-class Fleet:
+class FleetView:
     def __init__(self, report: Json) -> None:
         self.report, self.supervisors = report, report["supervisors"]
         self.clusters: list[Cluster] = []
@@ -202,7 +202,7 @@ class Fleet:
             times = sorted({each["taken"] for each in self.supervisors if each.get("taken")})
             span = " to ".join(dict.fromkeys([*times[:1], *times[-1:]])) or "at an unknown time"
             return f"Diagnosis of files saved {span}"
-        return POLICIES[self.report["purpose"]].title + (" (dry run)" if self.report["check_mode"] else "")
+        return _TITLES.get(self.report["purpose"], "Remediation") + (" (dry run)" if self.report["check_mode"] else "")
 
     @cached_property
     def changed(self) -> list[Item]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
 from ...module_utils._util.text import one_line, parse_time
-from .fleet import STATES, Fleet, was_read
+from .fleet import STATES, FleetView, was_read
 
 Sample = tuple[str, dict[str, str], float]
 HELP = {
@@ -30,7 +30,7 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"'})
 
 def metrics(report: Json) -> bytes:
     lines: dict[str, dict[str, float]] = {name: {} for name in HELP}
-    for name, labels, value in _samples(Fleet(report)):
+    for name, labels, value in _samples(FleetView(report)):
         pairs = ",".join(f'{key}="{one_line(text).translate(_ESCAPES)}"' for key, text in labels.items())
         lines[name][f"{name}{{{pairs}}}" if pairs else name] = value
     return "".join(
@@ -41,7 +41,7 @@ def metrics(report: Json) -> bytes:
     ).encode()
 
 
-def _samples(fleet: Fleet) -> Iterator[Sample]:
+def _samples(fleet: FleetView) -> Iterator[Sample]:
     report = fleet.report
     started, finished = parse_time(report["started"]), parse_time(report["finished"])
     if started and finished:

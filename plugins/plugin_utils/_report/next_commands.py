@@ -12,8 +12,9 @@ from ...module_utils._options.parsing import as_word
 from ...module_utils._runs.folder import Run
 from ...module_utils._util.text import listed
 from .._awx.wording import TEMPLATES
+from .artifacts import PUBLISH_A_PLAN
 from .command_line import CommandLine
-from .fleet import Fleet, Item
+from .fleet import FleetView, Item
 
 _OF_ONE_RUN = ("dry_run", "plan", "planned", "require_plan", "baseline", "fail_on", "metrics_file")
 _FOR_A_RESTORE = ("shared", "vcenter", "wait", "write", "scan", "guests")
@@ -25,7 +26,7 @@ _NOT_FOR_A_RESTORE = tuple(
 
 
 def next_commands(run: Run, report: Json, line: CommandLine, is_dry_by_variable: bool) -> list[Json]:
-    fleet = Fleet(report)
+    fleet = FleetView(report)
     if run.write_blockers or run.refusals:
         return [_entry("Correct the input that is named above, and run again.")]
     if run.under_awx:
@@ -50,16 +51,16 @@ def _entry(
     return {"purpose": purpose, "command": command, "supervisor": supervisor, "finding": finding, "kind": kind}
 
 
-def _can_be_undone(run: Run, fleet: Fleet) -> bool:
+def _can_be_undone(run: Run, fleet: FleetView) -> bool:
     """A deleted object can often be created again, though its fix does not count as reversible."""
-    return run.policy.purpose not in ("upgrade", "restore") and any(item.made for item in fleet.items)
+    return run.purpose not in ("upgrade", "restore") and any(item.made for item in fleet.items)
 
 
-def _in_awx(run: Run, fleet: Fleet) -> Iterator[Json]:
-    purpose = run.policy.purpose
+def _in_awx(run: Run, fleet: FleetView) -> Iterator[Json]:
+    purpose = run.purpose
     if fleet.planned and purpose == "restore":
         yield _entry(f'To undo this, launch "{TEMPLATES[purpose]}" with the same answers and the job type Run.')
-    elif fleet.planned and run.policy.publishes_plan:
+    elif fleet.planned and purpose in PUBLISH_A_PLAN:
         workflow = TEMPLATES.get(purpose, TEMPLATES["remediate"])
         yield _entry(f'To apply this plan, approve the next step of "{workflow}". Outside that workflow, launch it.')
     elif fleet.planned or (purpose == "preflight" and any(item.outcome == "planned" for item in fleet.items)):
@@ -69,7 +70,7 @@ def _in_awx(run: Run, fleet: Fleet) -> Iterator[Json]:
 
 
 class _Commands:
-    def __init__(self, run: Run, fleet: Fleet, line: CommandLine, is_dry_by_variable: bool) -> None:
+    def __init__(self, run: Run, fleet: FleetView, line: CommandLine, is_dry_by_variable: bool) -> None:
         self._run, self._fleet, self._line = run, fleet, line
         contexts = {record.unnamed_context for record in run.records()} - {None}
         # A real run needs a named target.
@@ -82,7 +83,7 @@ class _Commands:
         run, fleet, line = self._run, self._fleet, self._line
         if fleet.is_offline:
             return
-        if run.policy.purpose in ("preflight", "collect"):
+        if run.purpose in ("preflight", "collect"):
             yield from self._after_a_scan()
             return
         for item in (item for item in fleet.for_a_person if item.finding["consent"]):
@@ -98,7 +99,8 @@ class _Commands:
         if fleet.planned:
             is_short = any(item.finding["missing_rights"] or item.finding["unchecked"] for item in fleet.planned)
             yield _entry(
-                f"To apply this plan{', as an identity with the rights that this one lacks' * is_short}", self._again()
+                f"To apply this plan{', as an identity with the permissions that this one lacks' * is_short}",
+                self._again(),
             )
         if _can_be_undone(run, fleet):
             without = (*_NOT_FOR_A_RESTORE, *_OF_ONE_RUN)

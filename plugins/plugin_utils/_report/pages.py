@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The page and the Markdown file."""
+"""The HTML report and the Markdown file."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from ...module_utils._facts.stages import LINKS
+from ...module_utils._facts.stages import STAGES
 from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
 from ...module_utils._util.commands import split_at_commands
 from ...module_utils._util.text import count, one_line
-from .fleet import SETTLED, STATES, Cluster, Fleet, Item, Stakes, diff_lines, grouped, was_read
+from .fleet import SETTLED, STATES, Cluster, FleetView, Item, Stakes, diff_lines, grouped, was_read
 
 OUTCOMES = ("failed", "needs_consent", "manual", "planned", "fixed", "ignored")
-_LINK_NAMES = {"api": "API", "vm": "VM", "cni": "CNI", "held": "pause", "addons": "add-ons", "in_place": "in-place"}
+_STAGE_NAMES = {"api": "API", "vm": "VM", "cni": "CNI", "held": "pause", "addons": "add-ons", "in_place": "in-place"}
 
 
 class _Markdown(str):
@@ -51,7 +51,7 @@ def render(report: Json, template: str) -> str:
         "words": lambda name: name.replace("_", " "),
     }
     environment.tests["read"] = was_read
-    fleet = Fleet(report)
+    fleet = FleetView(report)
     return environment.get_template(template).render(
         report=report,
         fleet=fleet,
@@ -64,7 +64,7 @@ def render(report: Json, template: str) -> str:
             for each in report.get("next", ())
             if each.get("kind") != "offer"
         },
-        chain={link: _LINK_NAMES.get(link, link.replace("_", " ")) for link in LINKS},
+        stages={stage: _STAGE_NAMES.get(stage, stage.replace("_", " ")) for stage in STAGES},
         choices={
             "supervisor": sorted(each["name"] for each in fleet.supervisors),
             "state": STATES,
@@ -76,7 +76,7 @@ def render(report: Json, template: str) -> str:
     )
 
 
-def _stakes(fleet: Fleet) -> dict[str, Stakes]:
+def _stakes(fleet: FleetView) -> dict[str, Stakes]:
     def with_outcome(outcome: str) -> list[Item]:
         return [item for item in fleet.items if item.outcome == outcome]
 

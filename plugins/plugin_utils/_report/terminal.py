@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The summary that a run ends with. Changes and failures are never cut; the rest gives way to keep it short."""
+"""The summary that a run ends with. Changes and failures are never cut; the rest is shortened to keep it short."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from ...module_utils._model.objects import Json
 from ...module_utils._util.commands import extra_variable
 from ...module_utils._util.text import count, listed, one_line
-from .fleet import Fleet, Item, Stakes, diff_lines, grouped
+from .fleet import FleetView, Item, Stakes, diff_lines, grouped
 
 MOST_LINES = 60
 FEWEST_ENTRIES = 3
@@ -21,13 +21,13 @@ MOST_NOTES = 5
 # Up to here, each change gets a line of its own.
 FEW_CHANGES = 8
 WIDTH = 140
-NO_GUESTS = "not read, since vks_guests is off: a disruption budget or a webhook there can still stall an upgrade"
+NO_GUESTS = "not read, since vks_guests is off: a PodDisruptionBudget or a webhook there can still stall an upgrade"
 _INDENT = " " * 16
 
 
 def summary(report: Json, folder: Path | None) -> str:
-    """Without a folder that lasts there is no report to read the rest in, so nothing gives way."""
-    fleet = Fleet(report)
+    """Without a folder that lasts there is no report to read the rest in, so nothing is left out."""
+    fleet = FleetView(report)
     top = [
         *(one_line(f"Input error: {error}") for error in report.get("widened", ()) if error not in report["refusals"]),
         *_totals(fleet),
@@ -57,7 +57,7 @@ def _names(names: Iterable[str], separator: str = ", ") -> list[str]:
     )
 
 
-def _totals(fleet: Fleet) -> Iterator[str]:
+def _totals(fleet: FleetView) -> Iterator[str]:
     totals, skipped = fleet.totals, sum(each["status"] == "skipped" for each in fleet.supervisors)
     scope = f"{count(totals['supervisors'], 'Supervisor')}, {count(totals['clusters'], 'cluster')}"
     yield f"{fleet.title}: {scope}. {fleet.headline}"
@@ -82,18 +82,18 @@ def _totals(fleet: Fleet) -> Iterator[str]:
     yield from (_row(label, text) for label, text in rows.items() if text)
 
 
-def _changed(fleet: Fleet) -> Iterator[str]:
+def _changed(fleet: FleetView) -> Iterator[str]:
     yield from _changes(fleet, fleet.changed)
     if waiting := fleet.not_yet_moving:
         names = listed((_on(fleet, each.path, [each.supervisor["name"]]) for each in waiting), 5)
-        yield _row("to watch", f"{names}: mended, and not yet seen to move. Run preflight.yml in some minutes.")
+        yield _row("to watch", f"{names}: fixed, but the upgrade has not moved yet. Run preflight.yml in some minutes.")
 
 
-def _on(fleet: Fleet, what: str, hosts: list[str]) -> str:
+def _on(fleet: FleetView, what: str, hosts: list[str]) -> str:
     return f"{what} on {', '.join(hosts)}" if len(fleet.supervisors) > 1 else what
 
 
-def _each(fleet: Fleet, items: list[Item]) -> list[str]:
+def _each(fleet: FleetView, items: list[Item]) -> list[str]:
     """Names every one, in few lines."""
     hosts_of: dict[str, list[str]] = {}
     for item in items:
@@ -110,7 +110,7 @@ def _label(item: Item) -> str:
     return item.outcome if item.outcome == "fixed" or not item.made else "in part"
 
 
-def _changes(fleet: Fleet, items: list[Item]) -> Iterator[str]:
+def _changes(fleet: FleetView, items: list[Item]) -> Iterator[str]:
     if len(items) <= FEW_CHANGES:
         for item in items:
             held = item.worst_held if item.outcome == "planned" else None
@@ -141,7 +141,7 @@ def _caveats(items: list[Item]) -> Iterator[str]:
             yield _row("", f"Next: {item.next_step or finding['unchecked'][0]}")
 
 
-def _failures(fleet: Fleet) -> Iterator[str]:
+def _failures(fleet: FleetView) -> Iterator[str]:
     for trouble in fleet.troubles:
         checks = f" (unknown: {listed(trouble.checks, 4)})" if trouble.checks else ""
         if len(trouble.supervisors) > 1:
@@ -162,7 +162,7 @@ def _failures(fleet: Fleet) -> Iterator[str]:
             yield from _each(fleet, group[1:])
 
 
-def _for_a_person(fleet: Fleet, room: int) -> list[str]:
+def _for_a_person(fleet: FleetView, room: int) -> list[str]:
     groups, lines = grouped(fleet.for_a_person), list[str]()
     for number, group in enumerate(groups):
         entry = list(_entry(fleet, group))
@@ -177,7 +177,7 @@ def _for_a_person(fleet: Fleet, room: int) -> list[str]:
     return lines
 
 
-def _entry(fleet: Fleet, group: list[Item]) -> Iterator[str]:
+def _entry(fleet: FleetView, group: list[Item]) -> Iterator[str]:
     first = group[0]
     finding, held = first.finding, first.worst_held
     facts = [
@@ -198,7 +198,7 @@ def _entry(fleet: Fleet, group: list[Item]) -> Iterator[str]:
         yield _row("", f"To consent: {extra_variable('vks_accept', finding['consent'])}", 4000)
 
 
-def _notes(fleet: Fleet, most: int) -> Iterator[str]:
+def _notes(fleet: FleetView, most: int) -> Iterator[str]:
     report = fleet.report
     yield from (one_line(f"  Warning: {each}") for each in report["warnings"] if each not in report.get("widened", ()))
     if saved := [each["snapshot"] for each in fleet.supervisors if each["snapshot"]]:
@@ -234,7 +234,7 @@ def _commands(report: Json) -> Iterator[str]:
 def diff_of_saved_files(report: Json) -> str:
     """Ansible shows a diff only for a task that changes something."""
     lines = []
-    for item in (item for item in Fleet(report).items if item.supervisor["source"] == "snapshot"):
+    for item in (item for item in FleetView(report).items if item.supervisor["source"] == "snapshot"):
         for step in item.writes:
             lines += [f"--- {item.supervisor['name']}: {item.finding['id']}", f"+++ {step['description']}"]
             lines += [f"{sign}{text}" for sign, text in diff_lines(step)]

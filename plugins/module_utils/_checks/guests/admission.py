@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from ..._model import guest_kinds, kinds
-from ..._model.diagnosis import Draft
+from ..._model.diagnosis import Diagnosis
 from ..._model.objects import Json, Obj, dig
 from ..._model.selectors import selects
 from ..._util.commands import kubectl
@@ -16,7 +16,7 @@ from ..._util.text import listed, one_line, parse_time
 from .evictions import namespace_labels
 from .guest import SYSTEM_NAMESPACES, Guest
 
-# What a rollout asks of a guest, as (group, resource, operation), and the links that stand when that fails.
+# What a rollout asks of a guest, as (group, resource, operation), and the stages that stand when that fails.
 _NEEDED = {
     ("", "pods", "CREATE"): {"cni", "node", "etcd", "drain", "addons"},
     ("", "pods", "DELETE"): {"drain"},
@@ -30,7 +30,7 @@ _NEEDED = {
 _STILL_HAPPENING = timedelta(minutes=20)
 
 
-def judge(guest: Guest) -> Iterator[Draft]:
+def judge(guest: Guest) -> Iterator[Diagnosis]:
     for kind in guest_kinds.WEBHOOKS:
         for configuration in guest.inside.all(kind):
             for webhook in configuration.at("webhooks") or ():
@@ -66,7 +66,7 @@ def _selects_any(guest: Guest, webhook: Json, resource: str) -> bool:
     )
 
 
-def _judge_webhook(guest: Guest, configuration: Obj, webhook: Json) -> Draft | None:
+def _judge_webhook(guest: Guest, configuration: Obj, webhook: Json) -> Diagnosis | None:
     reached = [request for request in _NEEDED if any(_reaches(rule, *request) for rule in webhook.get("rules") or ())]
     service = dig(webhook, "clientConfig", "service")
     if is_dead := reached and service and not _has_backend(guest, service):
@@ -103,12 +103,12 @@ def _judge_webhook(guest: Guest, configuration: Obj, webhook: Json) -> Draft | N
         finding.evidence.append(f"Its Service {service.get('namespace')}/{service.get('name')} has no ready endpoint.")
         return finding
     if is_dead:
-        links = set().union(
+        stages = set().union(
             *(_NEEDED[request] for request in reached if system or request[1] == "nodes"),
             {"drain"} if any("drain" in _NEEDED[request] for request in reached) else set(),
         )
         finding = guest.finding(
-            f"the fail-closed webhook {name} has no backend, so requests for {resources} fail.", *key, holds_up=links
+            f"the fail-closed webhook {name} has no backend, so requests for {resources} fail.", *key, holds_up=stages
         )
         finding.evidence = [
             f"Its Service {service.get('namespace')}/{service.get('name')} has no ready endpoint.",
@@ -137,7 +137,7 @@ def _has_backend(guest: Guest, service: Json) -> bool:
     )
 
 
-def _refused_pods(guest: Guest) -> Iterator[Draft]:
+def _refused_pods(guest: Guest) -> Iterator[Diagnosis]:
     refusals: dict[str, list[str]] = {}
     for event in guest.inside.all(guest_kinds.FAILED_CREATE):
         message = str(event.at("message"))

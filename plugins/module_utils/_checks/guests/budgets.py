@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Disruption budgets that block a drain now, or will."""
+"""PodDisruptionBudgets that block a drain now, or will."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ..._facts.progress import has_lasted
 from ..._model import guest_kinds
-from ..._model.diagnosis import Draft
+from ..._model.diagnosis import Diagnosis
 from ..._model.objects import Obj
 from ..._util.commands import kubectl
 from ..._util.text import count, listed, parse_time
@@ -18,7 +18,7 @@ from .guest import Guest
 _NODE = ("spec", "nodeName")
 
 
-def judge(guest: Guest) -> Iterator[Draft]:
+def judge(guest: Guest) -> Iterator[Diagnosis]:
     budgets = guest.inside.all(guest_kinds.BUDGET)
     held: dict[tuple[Obj, ...], list[Obj]] = {}
     for namespace in dict.fromkeys(budget.namespace for budget in budgets):
@@ -30,7 +30,7 @@ def judge(guest: Guest) -> Iterator[Draft]:
         draining = [
             pod for pod in pods if (machine := guest.machines.get(pod.at("spec", "nodeName"))) and machine.terminating
         ]
-        if trouble := _trouble(guest, selecting, is_holding=bool(draining) and guest.chain.is_held_up):
+        if trouble := _trouble(guest, selecting, is_holding=bool(draining) and guest.trace.is_held_up):
             what, advice = trouble
             effect = (
                 f"holds up the drain of {listed(dict.fromkeys(pod.at('spec', 'nodeName') for pod in draining), 3)}"
@@ -41,7 +41,8 @@ def judge(guest: Guest) -> Iterator[Draft]:
             if None not in timeouts and not draining:
                 effect = f"will delay a drain until its timeout, {listed(sorted(map(str, timeouts)))}, and the pods are then cut off"
             names = " and ".join(budget.path for budget in selecting)
-            summary = f"the disruption budget{'s' * (len(selecting) > 1)} {names} {what}, which {effect}: {listed((pod.path for pod in draining or pods), 3)}."
+            shown = listed((pod.path for pod in draining or pods), 3)
+            summary = f"the PodDisruptionBudget{'s' * (len(selecting) > 1)} {names} {what}, which {effect}: {shown}."
             finding = guest.finding(
                 summary,
                 "budget",
@@ -60,7 +61,7 @@ def judge(guest: Guest) -> Iterator[Draft]:
             yield finding
 
 
-def awaited_pods(guest: Guest) -> Iterator[Draft]:
+def awaited_pods(guest: Guest) -> Iterator[Diagnosis]:
     """A drain waits for these to end by themselves."""
     if not heeds_labels(guest):
         return
@@ -89,7 +90,7 @@ def _trouble(guest: Guest, budgets: tuple[Obj, ...], is_holding: bool) -> tuple[
     if len(budgets) > 1:
         return (
             "select the same pods",
-            "In the guest, delete one, or change its selector so that each pod has a single budget",
+            "In the guest, delete one, or change its selector so that each pod has a single PodDisruptionBudget",
         )
     budget, status = budgets[0], budgets[0].at("status") or {}
     allowed = budget.condition("DisruptionAllowed")
@@ -110,7 +111,7 @@ def _trouble(guest: Guest, budgets: tuple[Obj, ...], is_holding: bool) -> tuple[
     ):
         return (
             "can never allow an eviction",
-            "In the guest, add a replica where minAvailable is a number, or let the budget allow one pod to be unavailable",
+            "In the guest, add a replica where minAvailable is a number, or let the PodDisruptionBudget allow one pod to be unavailable",
         )
     # To allow nothing is normal while an evicted pod starts again.
     if is_holding or has_lasted(

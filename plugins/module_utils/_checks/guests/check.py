@@ -12,14 +12,14 @@ from functools import partial
 from ..._facts import progress
 from ..._judging.check import Check, Prospect, clusters_in_scope
 from ..._model import guest_kinds, kinds
-from ..._model.diagnosis import Diagnosis, Draft, Outlook
+from ..._model.diagnosis import Diagnosis, Outlook
 from ..._model.fields import node_name
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._model.versions import minor_of, release_of
 from ..._options.settings import Settings
 from ..._util.errors import OfOneCluster, Refusal, Unknown, VksError, reading
-from ..stalls.check import read_chain
+from ..stalls.check import trace_of
 from . import admission, budgets, system
 from .guest import ID, Guest
 
@@ -57,8 +57,8 @@ def _mask_of(snapshot: Snapshot, cluster: Obj) -> int | None:
         return system.node_mask(Snapshot(source)) if source else None
 
 
-def _read_all(snapshot: Snapshot, settings: Settings) -> list[Draft | Unknown]:
-    def read() -> list[Draft | Unknown]:
+def _read_all(snapshot: Snapshot, settings: Settings) -> list[Diagnosis | Unknown]:
+    def read() -> list[Diagnosis | Unknown]:
         clusters = [cluster for cluster in clusters_in_scope(snapshot, settings) if not cluster.terminating]
         with ThreadPoolExecutor(AT_ONCE) as pool:
             return [
@@ -70,18 +70,18 @@ def _read_all(snapshot: Snapshot, settings: Settings) -> list[Draft | Unknown]:
     return snapshot.once(ID, read)
 
 
-def _judge_guest(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft | Unknown]:
+def _judge_guest(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Diagnosis | Unknown]:
     def gap(error: VksError) -> Unknown:
         return OfOneCluster(f"The guest {cluster.path} was not read in full. {error}", cluster.path)
 
     try:
-        chain = read_chain(snapshot, settings, cluster)
-        is_born = any(map(node_name, chain.state.nodes.machines))
+        trace = trace_of(snapshot, settings, cluster)
+        is_born = any(map(node_name, trace.state.nodes.machines))
         source = snapshot.source.guest(cluster) if is_born else None
         snapshot.once(("guest is read", cluster.path), lambda: source is not None)
         if source is None:
             return
-        guest = Guest(cluster, Snapshot(source), snapshot, settings, chain)
+        guest = Guest(cluster, Snapshot(source), snapshot, settings, trace)
         # The first read. A guest that does not answer it is not asked again.
         with reading(cluster):
             mask = system.node_mask(guest.inside)

@@ -7,12 +7,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..._model.diagnosis import Draft, about
+from ..._model.diagnosis import Diagnosis, about
 from ..._model.fields import drain_timeout, node_name, topology_pools
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._options.settings import Settings
-from ..stalls.check import Reading
+from ..stalls.check import RolloutTrace
 
 ID = "guests"
 SYSTEM_NAMESPACES = (
@@ -27,31 +27,31 @@ class Guest:
     inside: Snapshot
     supervisor: Snapshot
     settings: Settings
-    chain: Reading
+    trace: RolloutTrace
 
     @cached_property
     def machines(self) -> dict[str, Obj]:
         """By their nodes' names."""
-        return {name: machine for machine in self.chain.state.nodes.machines if (name := node_name(machine))}
+        return {name: machine for machine in self.trace.state.nodes.machines if (name := node_name(machine))}
 
     def drain_timeout(self, pod: Obj) -> str | None:
         """After which Cluster API gives up on this pod. Before 1.12, a new one does not reach a node that is leaving."""
         machine = self.machines.get(pod.at("spec", "nodeName"))
-        group = next((group for group in self.chain.state.nodes.groups if machine in group.machines), None)
+        group = next((group for group in self.trace.state.nodes.groups if machine in group.machines), None)
         specs = [machine.at("spec")] if machine else []
         if machine and group and not machine.terminating:
             pools = (each for each in topology_pools(self.cluster) if each.get("name") == group.name)
-            is_pool = group is not self.chain.state.nodes.control_plane
+            is_pool = group is not self.trace.state.nodes.control_plane
             specs.append(next(pools, None) if is_pool else self.cluster.at("spec", "topology", "controlPlane"))
-            specs.append(group.holder and group.holder.at("spec", "template", "spec"))
+            specs.append(group.machine_owner and group.machine_owner.at("spec", "template", "spec"))
         return next(filter(None, map(drain_timeout, specs)), None)
 
-    def finding(self, summary: str, *key: str, holds_up: frozenset[str] | set[str] = frozenset()) -> Draft:
-        """A blocker where the cluster is held up at one of these links, and otherwise a warning."""
+    def finding(self, summary: str, *key: str, holds_up: frozenset[str] | set[str] = frozenset()) -> Diagnosis:
+        """A blocker where the cluster is held up at one of these stages, and otherwise a warning."""
         finding = about(
             self.cluster,
             ID,
-            "blocker" if self.chain.link in holds_up else "warning",
+            "blocker" if self.trace.stage in holds_up else "warning",
             f"In Cluster {self.cluster.path}, {summary}",
             *key,
         )

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from ..._facts.progress import has_lasted
 from ..._model import guest_kinds
-from ..._model.diagnosis import Draft
+from ..._model.diagnosis import Diagnosis
 from ..._model.fields import version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
@@ -37,7 +37,7 @@ def _blocks(node: Obj) -> list[str]:
     return node.at("spec", "podCIDRs") or list(filter(None, [node.at("spec", "podCIDR")]))
 
 
-def pod_blocks(guest: Guest) -> Iterator[Draft]:
+def pod_blocks(guest: Guest) -> Iterator[Diagnosis]:
     nodes = guest.inside.all(guest_kinds.NODE)
     without = [
         node.name
@@ -54,12 +54,12 @@ def pod_blocks(guest: Guest) -> Iterator[Draft]:
             f"Their spec.podCIDR is empty, while {count(sum(map(bool, map(_blocks, nodes))), 'other node')} have one."
         ]
         finding.next_steps = [
-            "The pod CIDR is spent. The finding of ip_capacity names the remedies, such as vks_no_surge or vks_make_room."
+            "The pod CIDR is used up. The finding of ip_capacity names the remedies, such as vks_no_surge or vks_make_room."
         ]
         yield finding
 
 
-def volumes(guest: Guest) -> Iterator[Draft]:
+def volumes(guest: Guest) -> Iterator[Diagnosis]:
     for attachment in guest.inside.all(guest_kinds.VOLUME_ATTACHMENT):
         node, error = attachment.at("spec", "nodeName"), attachment.at("status", "detachError", "message")
         machine = guest.machines.get(node)
@@ -67,7 +67,7 @@ def volumes(guest: Guest) -> Iterator[Draft]:
         overdue = attachment.terminating and has_lasted(
             guest.inside, guest.settings, parse_time(attachment.meta["deletionTimestamp"])
         )
-        if error or overdue or (is_leaving and guest.chain.link == "volumes" and attachment.at("status", "attached")):
+        if error or overdue or (is_leaving and guest.trace.stage == "volumes" and attachment.at("status", "attached")):
             volume = attachment.at("spec", "source", "persistentVolumeName") or attachment.name
             finding = guest.finding(
                 f"the volume {volume} does not detach from node {node}.",
@@ -93,7 +93,7 @@ def volumes(guest: Guest) -> Iterator[Draft]:
             yield finding
 
 
-def packages(guest: Guest) -> Iterator[Draft]:
+def packages(guest: Guest) -> Iterator[Diagnosis]:
     for package in guest.inside.all(guest_kinds.PACKAGE_INSTALL):
         failures = failing(package, "ReconcileFailed", "DeleteFailed")
         if package.namespace in SYSTEM_NAMESPACES and (failures or package.at("spec", "paused")):
@@ -131,8 +131,8 @@ def packages(guest: Guest) -> Iterator[Draft]:
         yield finding
 
 
-def daemon_sets(guest: Guest) -> Iterator[Draft]:
-    if guest.chain.state.state == "upgrading":
+def daemon_sets(guest: Guest) -> Iterator[Diagnosis]:
+    if guest.trace.state.state == "upgrading":
         return  # They are short of a pod whenever a node comes or goes.
     for daemon_set in guest.inside.all(guest_kinds.DAEMON_SET):
         wanted, updated, available = (
@@ -162,8 +162,8 @@ def daemon_sets(guest: Guest) -> Iterator[Draft]:
             yield finding
 
 
-def removed_apis(guest: Guest) -> Iterator[Draft]:
-    control_plane = guest.chain.state.nodes.control_plane
+def removed_apis(guest: Guest) -> Iterator[Diagnosis]:
+    control_plane = guest.trace.state.nodes.control_plane
     versions = [
         version_numbers(text)[:2]
         for text in (control_plane.target, *(machine.at("spec", "version") for machine in control_plane.machines))

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What a match on fields finds, in the format of a site's own rules. Where the chain has found a cause, that counts."""
+"""What a match on fields finds, in the format of a site's own rules. Where the trace has found a cause, that counts."""
 
 from __future__ import annotations
 

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 from ..._facts.progress import has_lasted, progress_of
-from ..._facts.stages import EVERY_LINK
+from ..._facts.stages import EVERY_STAGE
 from ..._judging.check import Check, Prospect
 from ..._model import kinds
-from ..._model.diagnosis import SEVERITIES, Diagnosis, Draft, Outlook
+from ..._model.diagnosis import SEVERITIES, Diagnosis, Outlook
 from ..._model.objects import Json, Obj
 from ..._model.snapshot import Snapshot
 from ..._options.settings import Settings
@@ -50,7 +50,7 @@ def _outlook(rule: Rule, diagnosis: Diagnosis, _prospect: Prospect) -> Outlook:
     return "risk" if diagnosis.severity == "warning" and rule.explains else None
 
 
-def _judge(rule: Rule, snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+def _judge(rule: Rule, snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
     hits: dict[tuple[str, str | None, str], list[_Hit]] = {}
     options = search_options(snapshot.now)
     for match in rule.matches:
@@ -73,7 +73,7 @@ def _judge(rule: Rule, snapshot: Snapshot, settings: Settings) -> Iterator[Draft
             continue
         quotes = list({hit.obj: hit.quote for hit in reversed(found)}.values())[::-1]
         names = listed(dict.fromkeys(f"{hit.obj.kind.name} {hit.obj.name}" for hit in found), 3)
-        yield Draft(
+        yield Diagnosis(
             check=rule.id,
             key=tuple(filter(None, (namespace, name))),
             severity=min(
@@ -85,7 +85,7 @@ def _judge(rule: Rule, snapshot: Snapshot, settings: Settings) -> Iterator[Draft
             evidence=quotes[:MOST_QUOTES]
             + ([f"And {len(quotes) - MOST_QUOTES} more."] if quotes[MOST_QUOTES:] else []),
             next_steps=list(rule.next_steps),
-            explains=rule.explains or (EVERY_LINK if any(hit.match.stalls for hit in found) else frozenset()),
+            explains=rule.explains or (EVERY_STAGE if any(hit.match.stalls for hit in found) else frozenset()),
         )
 
 

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..._facts.stages import LINKS
+from ..._facts.stages import STAGES
 from ..._model.diagnosis import SEVERITIES, Severity
 from ..._model.kinds import CATALOG, SECRET, Kind, kind_for
 from ..._model.objects import Json
@@ -47,7 +47,7 @@ class Rule:
     next_steps: tuple[str, ...]
     symptom_of: tuple[str, ...]
     matches: tuple[Match, ...]
-    # The links of a rollout at which a blocker of this rule accounts for a stall.
+    # The stages of a rollout at which a blocker of this rule accounts for a stall.
     explains: frozenset[str]
 
 
@@ -78,7 +78,7 @@ def parse_rule(entry: Any, origin: str) -> Rule:
             origin=origin,
             summary=one_line(entry["summary"]),
             next_steps=_texts(entry.get("next_steps")),
-            explains=_links(entry.get("explains")),
+            explains=_stages(entry.get("explains")),
             symptom_of=_texts(entry.get("symptom_of")),
             matches=tuple(_match(match, entry.get("severity", "warning")) for match in matches),
         )
@@ -108,10 +108,10 @@ def _match(entry: Any, default_severity: Any) -> Match:
     )
 
 
-def _links(value: Any) -> frozenset[str]:
+def _stages(value: Any) -> frozenset[str]:
     for name in _texts(value):
-        if name not in LINKS:
-            raise ValueError(f"explains: {name!r} is not one of {', '.join(LINKS)}")
+        if name not in STAGES:
+            raise ValueError(f"explains: {name!r} is not one of {', '.join(STAGES)}")
     return frozenset(_texts(value))
 
 

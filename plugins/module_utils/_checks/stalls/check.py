@@ -13,13 +13,12 @@ from ..._facts import progress
 from ..._facts.stages import HELD, JOINING, UNEXPLAINED
 from ..._judging.check import Check, Judge, Saving, for_each_cluster
 from ..._model import kinds
-from ..._model.diagnosis import Draft, about
+from ..._model.diagnosis import Diagnosis, about
 from ..._model.objects import Json, Obj
 from ..._model.snapshot import Snapshot
 from ..._options.settings import Settings
 from ..._util.commands import kubectl
-from ..._util.errors import Unknown
-from ..._util.errors import reading as looking_at
+from ..._util.errors import Unknown, reading
 from ..._util.text import count, listed, stamp
 from .clues import Trail
 from .locate import PAUSED_FOR_ADDONS, blockages
@@ -35,7 +34,7 @@ _IN_THE_GUEST = (JOINING | {"drain", "volumes", "addons"}) - {"bootstrap", "vm",
 
 
 @dataclass(frozen=True)
-class Reading:
+class RolloutTrace:
     state: progress.Progress
     is_held_up: bool
     # The leading one first.
@@ -47,48 +46,48 @@ class Reading:
     @property
     def has_a_cause(self) -> bool:
         leading = self.explanations[0]
-        return bool(leading.reason or leading.blockage.link == HELD or any(clue.is_error for clue in leading.clues))
+        return bool(leading.reason or leading.blockage.stage == HELD or any(clue.is_error for clue in leading.clues))
 
     @property
-    def link(self) -> str | None:
-        return self.explanations[0].blockage.link.id if self.is_held_up else None
+    def stage(self) -> str | None:
+        return self.explanations[0].blockage.stage.id if self.is_held_up else None
 
     @property
     def is_located(self) -> bool:
         return any(not each.blockage.is_guess or each.reason for each in self.explanations)
 
 
-def read_chain(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Reading:
-    def follow() -> Reading:
+def trace_of(snapshot: Snapshot, settings: Settings, cluster: Obj) -> RolloutTrace:
+    def follow() -> RolloutTrace:
         state, trail = progress.progress_of(snapshot, settings, cluster), Trail(snapshot, cluster)
         found = blockages(trail, settings, state) if state.state in ("stuck", "upgrading", "degraded") else []
         is_held_up, latest = progress.is_held_up(snapshot, settings, state), snapshot.source.undated_until()
         is_unproven = bool(
             is_held_up and latest and state.since and (latest - state.since).total_seconds() < settings.stuck_after
         )
-        return Reading(state, is_held_up, list(map(explain, found)), trail.unread, is_unproven)
+        return RolloutTrace(state, is_held_up, list(map(explain, found)), trail.unread, is_unproven)
 
-    return snapshot.once(("chain", cluster.path), follow)
+    return snapshot.once(("trace", cluster.path), follow)
 
 
-def row_with_link(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Json:
+def row_with_stage(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Json:
     row = progress.row_of(snapshot, settings, cluster)
-    with suppress(Unknown), looking_at(cluster):
-        reading = read_chain(snapshot, settings, cluster)
-        row["link"] = reading.link
-        if reading.may_have_moved_on and not reading.has_a_cause:
+    with suppress(Unknown), reading(cluster):
+        trace = trace_of(snapshot, settings, cluster)
+        row["link"] = trace.stage
+        if trace.may_have_moved_on and not trace.has_a_cause:
             row |= {"state": "unknown", "link": None}
     return row
 
 
-def leading_sentence(reading: Reading) -> str:
-    state = reading.state
+def leading_sentence(trace: RolloutTrace) -> str:
+    state = trace.state
     since = f" since {stamp(state.since)}" if state.since else ""
-    standing = "has made no progress" if state.state == "stuck" else "has been out of order"
-    return f"Cluster {state.cluster.path} {standing}{since}: {reading.explanations[0].sentence}."
+    standing = "has made no progress" if state.state == "stuck" else "has been unhealthy"
+    return f"Cluster {state.cluster.path} {standing}{since}: {trace.explanations[0].sentence}."
 
 
-def _judge_cluster(check: str, snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(check: str, snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     def owner(each: Explanation) -> str:
         """A stall is reported also where the check of its cause is not run."""
         is_left_out = each is leading and settings.checks and each.check not in settings.checks
@@ -98,32 +97,30 @@ def _judge_cluster(check: str, snapshot: Snapshot, settings: Settings, cluster: 
         lasted = progress.has_lasted(snapshot, settings, each.blockage.since)
         return each is leading or (each.check != UNEXPLAINED and (lasted or each.check in _AT_ONCE))
 
-    reading = read_chain(snapshot, settings, cluster)
-    leading = reading.explanations[0] if reading.is_held_up else None
-    own = [each for each in reading.explanations if owner(each) == check and matters(each)]
+    trace = trace_of(snapshot, settings, cluster)
+    leading = trace.explanations[0] if trace.is_held_up else None
+    own = [each for each in trace.explanations if owner(each) == check and matters(each)]
     if not own:
         return
     first = own[0]
-    summary = leading_sentence(reading) if first is leading else f"In Cluster {cluster.path}, {first.sentence}."
+    summary = leading_sentence(trace) if first is leading else f"In Cluster {cluster.path}, {first.sentence}."
     finding = about(cluster, check, "blocker" if first is leading else "warning", summary)
-    finding.link = first.blockage.link.id
-    finding.since = reading.state.since if first is leading else first.blockage.since
+    finding.stage = first.blockage.stage.id
+    finding.since = trace.state.since if first is leading else first.blockage.since
     finding.aliases = (f"{UNEXPLAINED}/{cluster.path}",) if check == STALLED else ()
     finding.evidence, finding.next_steps = first.evidence, first.advice(cluster)
     others = own[1:] + [
-        each
-        for each in reading.explanations[1:]
-        if first is leading and each.check == UNEXPLAINED and not matters(each)
+        each for each in trace.explanations[1:] if first is leading and each.check == UNEXPLAINED and not matters(each)
     ]
     finding.evidence += [f"Also: {each.sentence}." for each in others[:MOST_OTHERS]]
     finding.evidence += [f"And {len(others) - MOST_OTHERS} more."] if others[MOST_OTHERS:] else []
     if first is leading:
-        finding.evidence.append(f"Joined nodes: {reading.state.describe()}.")
-        finding.next_steps += _to_see_more(snapshot, reading, first)
-        if reading.may_have_moved_on:
+        finding.evidence.append(f"Joined nodes: {trace.state.describe()}.")
+        finding.next_steps += _to_see_more(snapshot, trace, first)
+        if trace.may_have_moved_on:
             finding.provisional = True
             finding.next_steps.append(UNDATED)
-            if not reading.has_a_cause:
+            if not trace.has_a_cause:
                 finding.severity, finding.since = "warning", None
                 finding.summary = (
                     f"Cluster {cluster.path} may have been moving when the files were saved: {first.sentence}."
@@ -131,28 +128,28 @@ def _judge_cluster(check: str, snapshot: Snapshot, settings: Settings, cluster: 
     yield finding
 
 
-def _to_see_more(snapshot: Snapshot, reading: Reading, leading: Explanation) -> Iterator[str]:
-    if leading.blockage.link.id in _IN_THE_GUEST and not snapshot.source.has_guests:
+def _to_see_more(snapshot: Snapshot, trace: RolloutTrace, leading: Explanation) -> Iterator[str]:
+    if leading.blockage.stage.id in _IN_THE_GUEST and not snapshot.source.has_guests:
         yield "To have the guest searched for the cause, run against the Supervisor with vks_guests: login."
-    if leading.reason is None and (unread := sorted(kind.resource for kind in reading.unread)):
+    if leading.reason is None and (unread := sorted(kind.resource for kind in trace.unread)):
         if snapshot.source.offline:
-            fetch = kubectl("get", ",".join(unread), "-n", reading.state.cluster.namespace, "-o", "json")
+            fetch = kubectl("get", ",".join(unread), "-n", trace.state.cluster.namespace, "-o", "json")
             yield f"The saved files lack {count(len(unread), 'kind')} that could say more. Add: {fetch}"
         else:
             yield f"These could say more, and could not be read: {listed(unread)}."
 
 
 def joined_to(rule: Check) -> Check:
-    """The chain's findings for the rule's id, and the rule's own for clusters about which the chain has nothing."""
+    """The trace's findings for the rule's id, and the rule's own for clusters about which the trace has nothing."""
 
-    def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+    def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
         try:
-            # The check unexplained_stall reports what the chain cannot read.
-            from_chain = [each for each in _judge(rule.id)(snapshot, settings) if isinstance(each, Draft)]
+            # The check unexplained_stall reports what the trace cannot read.
+            traced = [each for each in _judge(rule.id)(snapshot, settings) if isinstance(each, Diagnosis)]
         except Unknown:
-            from_chain = []
-        yield from from_chain
-        taken = {finding.id for finding in from_chain}
+            traced = []
+        yield from traced
+        taken = {finding.id for finding in traced}
         for result in rule.judge(snapshot, settings):
             if isinstance(result, Unknown) or (
                 result.id not in taken and not _is_superseded(snapshot, settings, result)
@@ -162,14 +159,14 @@ def joined_to(rule: Check) -> Check:
     return replace(rule, judge=judge)
 
 
-def _is_superseded(snapshot: Snapshot, settings: Settings, finding: Draft) -> bool:
-    """A condition that a rule matches is often only an echo of what the chain has found."""
+def _is_superseded(snapshot: Snapshot, settings: Settings, finding: Diagnosis) -> bool:
+    """A condition that a rule matches is often only an echo of what the trace has found."""
     try:
         cluster = snapshot.find(kinds.CLUSTER, finding.namespace or "", finding.cluster)
         return (
             cluster is not None
             and finding.check not in _TRUE_IN_ITSELF
-            and read_chain(snapshot, settings, cluster).is_located
+            and trace_of(snapshot, settings, cluster).is_located
         )
     except Unknown:
         return False

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the objects along a link say about it: failing conditions, errors in their status, and Warning events."""
+"""What the objects along a stage say about it: failing conditions, errors in their status, and Warning events."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
 
-from ..._facts.stages import Link
+from ..._facts.stages import RolloutStage
 from ..._model import kinds
 from ..._model.objects import Json, Obj
 from ..._model.snapshot import Snapshot
@@ -65,7 +65,7 @@ class Clue:
 
 @dataclass(frozen=True)
 class Blockage:
-    link: Link
+    stage: RolloutStage
     obj: Obj
     since: datetime | None
     # Those of the deepest object first.
@@ -73,7 +73,7 @@ class Blockage:
     facts: list[str] = field(default_factory=list)
     # Where it was told without a text.
     reason: Reason | None = None
-    # For this object, beyond what the link or the reason advises.
+    # For this object, beyond what the stage or the reason advises.
     advice: tuple[str, ...] = ()
     # Nothing but the open rollout points here.
     is_guess: bool = False
@@ -108,7 +108,7 @@ def _about(event: Obj) -> list[tuple[str, str]]:
 
 
 class Trail:
-    """Reads what lies along one cluster's chain. What cannot be read is noted, and the rest is still followed."""
+    """Reads what lies along one cluster's rollout. What cannot be read is noted, and the rest is still followed."""
 
     def __init__(self, snapshot: Snapshot, cluster: Obj) -> None:
         self.snapshot, self.cluster = snapshot, cluster
@@ -131,7 +131,7 @@ class Trail:
         return self.read(kind, lambda: self.snapshot.pointing_at(kind, owner)) or []
 
     def clues(self, *objects: Obj | None, only: tuple[str, ...] = ()) -> list[Clue]:
-        """only: the types of condition that bear on the link."""
+        """only: the types of condition that bear on the stage."""
         return [
             clue
             for obj in objects

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Finds the links at which a cluster stands, from its objects' state. The first is the one that holds it up."""
+"""Finds the stages at which a cluster stands, from its objects' state. The first is the one that holds it up."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from ..._facts import stages as links
+from ..._facts import stages
 from ..._facts.holds import holds_on
-from ..._facts.nodes import Group
+from ..._facts.nodes import NodeGroup
 from ..._facts.progress import Progress, failing_addons, has_lasted, lags
 from ..._model import kinds
 from ..._model.fields import class_of, endpoint_host, topology_failure
@@ -33,16 +33,16 @@ _HOOK_BLOCKS = re.compile(
 _ETCD = ("EtcdClusterHealthy", "EtcdClusterHealthyCondition", "ControlPlaneComponentsHealthy")
 PAUSED_FOR_ADDONS = "tkg.tanzu.vmware.com/paused"
 _OF_A_HOLD = {
-    "paused": (links.HELD, None),
-    "deferred": (links.TOPOLOGY, "an annotation defers a pool's upgrade"),
-    "hook": (links.UPGRADE_HOOK, "an annotation on the Cluster holds it back"),
+    "paused": (stages.HELD, None),
+    "deferred": (stages.TOPOLOGY, "an annotation defers a pool's upgrade"),
+    "hook": (stages.UPGRADE_HOOK, "an annotation on the Cluster holds it back"),
     "on-delete": (
-        links.MACHINE,
+        stages.MACHINE,
         "its strategy is OnDelete, so it replaces a node only when someone deletes that Machine",
     ),
-    "own-pool": (links.MACHINE, "it is not part of the Cluster's topology, so it never gets the new version"),
+    "own-pool": (stages.MACHINE, "it is not part of the Cluster's topology, so it never gets the new version"),
 }
-_ORDER = list(links.LINKS.values())
+_ORDER = list(stages.STAGES.values())
 
 
 def blockages(trail: Trail, settings: Settings, progress: Progress) -> list[Blockage]:
@@ -55,19 +55,19 @@ def blockages(trail: Trail, settings: Settings, progress: Progress) -> list[Bloc
         key=lambda pair: (
             pair[0] is not progress.nodes.control_plane,
             not pair[0].is_rolling,
-            _ORDER.index(pair[1].link),
+            _ORDER.index(pair[1].stage),
         )
     )
     # The topology fails on a pool that is half deleted, for as long as that pool's Machines stay.
-    half_deleted = [found for group, found in on_machines if group.holder and group.holder.terminating]
+    half_deleted = [found for group, found in on_machines if group.machine_owner and group.machine_owner.terminating]
     held = list(_held(trail, progress))
     found = [
         *half_deleted,
         *_before_machines(trail, progress),
         # What is paused no longer says how it is.
-        *(each for each in held if each.link == links.HELD),
+        *(each for each in held if each.stage == stages.HELD),
         *(each for _group, each in on_machines if each not in half_deleted),
-        *(each for each in held if each.link != links.HELD),
+        *(each for each in held if each.stage != stages.HELD),
         *_after_machines(trail, progress),
     ]
     # What has only just begun is not why the cluster has stood for so long.
@@ -78,37 +78,37 @@ def _time(condition: Json) -> datetime | None:
     return parse_time(condition.get("lastTransitionTime"))
 
 
-def _in_group(trail: Trail, group: Group) -> Iterator[Blockage]:
+def _in_group(trail: Trail, group: NodeGroup) -> Iterator[Blockage]:
     found = list(filter(None, (blockage_of(trail, group, machine) for machine in group.machines)))
-    holder = group.holder
-    etcd = failing(holder, *_ETCD) if holder and holder.kind == kinds.CONTROL_PLANE else []
+    machine_owner = group.machine_owner
+    etcd = failing(machine_owner, *_ETCD) if machine_owner and machine_owner.kind == kinds.CONTROL_PLANE else []
     # A node that has not registered makes etcd's health Unknown, which says nothing about etcd.
     etcd = [
         each for each in etcd if each.get("status") == "False" or not (found or each.get("reason") == "ConnectionDown")
     ]
-    of_etcd = [clue_of(holder, each) for each in etcd if holder]
+    of_etcd = [clue_of(machine_owner, each) for each in etcd if machine_owner]
     for blockage in found:
-        is_about_etcd = blockage.link in (links.NODE, links.ETCD) and any(
-            reason.fits(links.ETCD, clue.text) for clue in of_etcd for reason in reasons.REASONS
+        is_about_etcd = blockage.stage in (stages.NODE, stages.ETCD) and any(
+            reason.fits(stages.ETCD, clue.text) for clue in of_etcd for reason in reasons.REASONS
         )
-        yield replace(blockage, link=links.ETCD, clues=[*of_etcd, *blockage.clues]) if is_about_etcd else blockage
-    if holder and etcd and not any(blockage.link in (links.ETCD, links.NODE) for blockage in found):
+        yield replace(blockage, stage=stages.ETCD, clues=[*of_etcd, *blockage.clues]) if is_about_etcd else blockage
+    if machine_owner and etcd and not any(blockage.stage in (stages.ETCD, stages.NODE) for blockage in found):
         members = trail.clues(*group.machines, only=("EtcdMemberHealthy",))
         yield Blockage(
-            links.ETCD,
-            holder,
+            stages.ETCD,
+            machine_owner,
             _time(etcd[0]),
-            [*of_etcd, *members, *trail.clues(holder, only=("Resized", "ScalingUp", "ScalingDown"))],
+            [*of_etcd, *members, *trail.clues(machine_owner, only=("Resized", "ScalingUp", "ScalingDown"))],
         )
-    elif holder and group.is_rolling and not found and (clues := _about_making_machines(trail, holder)):
-        yield Blockage(links.MACHINE, clues[0].obj, clues[0].since, clues)
+    elif machine_owner and group.is_rolling and not found and (clues := _about_making_machines(trail, machine_owner)):
+        yield Blockage(stages.MACHINE, clues[0].obj, clues[0].since, clues)
 
 
-def _about_making_machines(trail: Trail, holder: Obj) -> list[Clue]:
+def _about_making_machines(trail: Trail, machine_owner: Obj) -> list[Clue]:
     """Only what names an obstacle: any pool that waits for its turn has conditions that are false."""
-    sets = [each for each in trail.of_cluster(kinds.MACHINE_SET) if each.points_at(holder)]
+    sets = [each for each in trail.of_cluster(kinds.MACHINE_SET) if each.points_at(machine_owner)]
     newest = sorted(sets, key=lambda each: each.meta.get("creationTimestamp") or "")[-1:]
-    return [clue for clue in trail.clues(*newest, holder) if clue.weight in (2, 5)]
+    return [clue for clue in trail.clues(*newest, machine_owner) if clue.weight in (2, 5)]
 
 
 def _before_machines(trail: Trail, progress: Progress) -> Iterator[Blockage]:
@@ -119,14 +119,14 @@ def _before_machines(trail: Trail, progress: Progress) -> Iterator[Blockage]:
             f"{cluster}: it is paused" + (f", and has the annotation {PAUSED_FOR_ADDONS}={by_vks}." if by_vks else ".")
         ]
         clues = trail.clues(trail.find(kinds.CLUSTER_BOOTSTRAP, cluster.name)) if by_vks else []
-        yield Blockage(links.HELD, cluster, progress.since, clues, facts, reasons.PAUSED_BY_VKS if by_vks else None)
+        yield Blockage(stages.HELD, cluster, progress.since, clues, facts, reasons.PAUSED_BY_VKS if by_vks else None)
     if not cluster.paused and (reconciled := next(iter(failing(cluster, "TopologyReconciled")), None)):
         clue = clue_of(cluster, reconciled)
         if _CLASS_NOT_READY.search(clue.text):
             its_class = _class_of(trail)
-            yield Blockage(links.CLASS, its_class or cluster, clue.since, [*trail.clues(its_class), clue])
+            yield Blockage(stages.CLASS, its_class or cluster, clue.since, [*trail.clues(its_class), clue])
         elif topology_failure(cluster) or "ReconcileFailed" in clue.text:
-            yield Blockage(links.TOPOLOGY, cluster, clue.since, [clue])
+            yield Blockage(stages.TOPOLOGY, cluster, clue.since, [clue])
 
     infrastructure = trail.find(kinds.VSPHERE_CLUSTER, cluster.at("spec", "infrastructureRef", "name"))
     balancers = trail.owned_by(kinds.LOAD_BALANCER, infrastructure) if infrastructure else []
@@ -136,7 +136,7 @@ def _before_machines(trail: Trail, progress: Progress) -> Iterator[Blockage]:
     host = endpoint_host(cluster)
     if addresses and host and host not in addresses and not re.search("[g-z]", host):
         fact = f"The Cluster's endpoint is {host}, and {balancers[0]} has the address {addresses[0]}."
-        yield Blockage(links.API, cluster, progress.since, [], [fact], reasons.WRONG_ENDPOINT)
+        yield Blockage(stages.API, cluster, progress.since, [], [fact], reasons.WRONG_ENDPOINT)
     elif unready := [*failing(cluster, "InfrastructureReady"), *failing(infrastructure, "Ready")]:
         networks = [
             each
@@ -148,15 +148,15 @@ def _before_machines(trail: Trail, progress: Progress) -> Iterator[Blockage]:
             *trail.clues(*services, *balancers, *networks, infrastructure),
             *trail.clues(cluster, only=("InfrastructureReady",)),
         ]
-        yield Blockage(links.INFRASTRUCTURE, infrastructure or cluster, _time(unready[0]), clues)
+        yield Blockage(stages.INFRASTRUCTURE, infrastructure or cluster, _time(unready[0]), clues)
     elif (probe := failing(cluster, "RemoteConnectionProbe")) and any(
         m.at("status", "nodeRef") for m in progress.nodes.control_plane.machines
     ):
         clues = [
             clue_of(cluster, probe[0]),
-            *trail.clues(progress.nodes.control_plane.holder, only=(*_ETCD, "CertificatesAvailable")),
+            *trail.clues(progress.nodes.control_plane.machine_owner, only=(*_ETCD, "CertificatesAvailable")),
         ]
-        yield Blockage(links.API, cluster, _time(probe[0]), clues)
+        yield Blockage(stages.API, cluster, _time(probe[0]), clues)
 
 
 def _class_of(trail: Trail) -> Obj | None:
@@ -170,15 +170,15 @@ def _after_machines(trail: Trail, progress: Progress) -> Iterator[Blockage]:
         packages = [each for each in trail.of_cluster(kinds.PACKAGE_INSTALL) if failing(each)]
         clues = [*trail.clues(*packages, *own), *(clue_of(obj, condition) for obj, condition in reversed(addons))]
         yield Blockage(
-            links.ADDONS, cluster, min(filter(None, (_time(each) for _obj, each in addons)), default=None), clues
+            stages.ADDONS, cluster, min(filter(None, (_time(each) for _obj, each in addons)), default=None), clues
         )
     for reconciled in failing(cluster, "TopologyReconciled"):
         if _HOOK_BLOCKS.search((clue := clue_of(cluster, reconciled)).text):
-            yield Blockage(links.UPGRADE_HOOK, cluster, clue.since, [clue])
+            yield Blockage(stages.UPGRADE_HOOK, cluster, clue.since, [clue])
 
 
 def _held(trail: Trail, progress: Progress) -> Iterator[Blockage]:
-    """A paused Cluster and a deletion hook have links of their own, with more to say."""
+    """A paused Cluster and a deletion hook have stages of their own, with more to say."""
     cluster, nodes = trail.cluster, progress.nodes
     is_leaving = any(machine.terminating for machine in nodes.machines)
     for hold in holds_on(trail.snapshot, cluster, nodes, trail.of_cluster(kinds.VSPHERE_MACHINE) if is_leaving else []):
@@ -186,23 +186,28 @@ def _held(trail: Trail, progress: Progress) -> Iterator[Blockage]:
             nodes
         ):
             continue
-        link, cause = _OF_A_HOLD[hold.id]
+        stage, cause = _OF_A_HOLD[hold.id]
         reason = Reason("", (), cause, (), "upgrade_held" if hold.id == "deferred" else None) if cause else None
         clues = trail.clues(cluster, only=("TopologyReconciled",)) if hold.obj is cluster else []
-        yield Blockage(link, hold.obj, progress.since, clues, [f"{hold.fact}."], reason, (hold.advice,))
+        yield Blockage(stage, hold.obj, progress.since, clues, [f"{hold.fact}."], reason, (hold.advice,))
 
 
 def _last_resort(trail: Trail, progress: Progress) -> Blockage:
     cluster = trail.cluster
-    holders = [cluster, *(group.holder for group in progress.nodes.groups if group.holder)]
-    if lagging := next((obj for obj in holders if lags(obj) and not obj.paused and not cluster.paused), None):
+    machine_owners = [cluster, *(group.machine_owner for group in progress.nodes.groups if group.machine_owner)]
+    if lagging := next((obj for obj in machine_owners if lags(obj) and not obj.paused and not cluster.paused), None):
         fact = f"{lagging} is at generation {lagging.meta['generation']}, and its status at {lagging.at('status', 'observedGeneration')}."
-        return Blockage(links.SERVICE, lagging, progress.since, trail.clues(cluster), [fact], is_guess=True)
+        return Blockage(stages.SERVICE, lagging, progress.since, trail.clues(cluster), [fact], is_guess=True)
     for group in progress.nodes.groups:
-        if group.holder and group.is_rolling and group.has_its_target:
-            fact = f"{group.holder} has {count(len(group.machines), 'Machine')}, and asks for {group.desired}."
+        if group.machine_owner and group.is_rolling and group.has_its_target:
+            fact = f"{group.machine_owner} has {count(len(group.machines), 'Machine')}, and asks for {group.desired}."
             return Blockage(
-                links.MACHINE, group.holder, progress.since, trail.clues(group.holder, cluster), [fact], is_guess=True
+                stages.MACHINE,
+                group.machine_owner,
+                progress.since,
+                trail.clues(group.machine_owner, cluster),
+                [fact],
+                is_guess=True,
             )
-    link = links.API if progress.state == "degraded" else links.TOPOLOGY
-    return Blockage(link, cluster, progress.since, trail.clues(*holders[1:], cluster), is_guess=True)
+    stage = stages.API if progress.state == "degraded" else stages.TOPOLOGY
+    return Blockage(stage, cluster, progress.since, trail.clues(*machine_owners[1:], cluster), is_guess=True)

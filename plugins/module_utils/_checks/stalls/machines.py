@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Finds the link at which one Machine stands, on its way in or out."""
+"""Finds the stage at which one Machine stands, on its way in or out."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
-from ..._facts import stages as links
+from ..._facts import stages
 from ..._facts.holds import OWN_HOOK, deletion_hooks
 from ..._facts.last_progress import retried_since
-from ..._facts.nodes import Group
+from ..._facts.nodes import NodeGroup
 from ..._model import kinds
 from ..._model.fields import CONTROL_PLANE_LABEL, node_name, version_numbers, vm_address, vm_networks, vms_of
 from ..._model.objects import Json, Obj
@@ -20,16 +20,16 @@ from . import reasons
 from .clues import Blockage, Clue, Trail, failing
 
 _LEAVING_BY_REASON = {
-    "WaitingForPreDrainHook": links.DELETION_HOOK,
-    "DrainingNode": links.DRAIN,
-    "WaitingForVolumeDetach": links.VOLUMES,
-    "WaitingForPreTerminateHook": links.DELETION_HOOK,
+    "WaitingForPreDrainHook": stages.DELETION_HOOK,
+    "DrainingNode": stages.DRAIN,
+    "WaitingForVolumeDetach": stages.VOLUMES,
+    "WaitingForPreTerminateHook": stages.DELETION_HOOK,
 }
 _LEAVING_BY_OLD_CONDITION = {
-    "PreDrainDeleteHookSucceeded": links.DELETION_HOOK,
-    "DrainingSucceeded": links.DRAIN,
-    "VolumeDetachSucceeded": links.VOLUMES,
-    "PreTerminateDeleteHookSucceeded": links.DELETION_HOOK,
+    "PreDrainDeleteHookSucceeded": stages.DELETION_HOOK,
+    "DrainingSucceeded": stages.DRAIN,
+    "VolumeDetachSucceeded": stages.VOLUMES,
+    "PreTerminateDeleteHookSucceeded": stages.DELETION_HOOK,
 }
 _BOOTSTRAP = ("BootstrapReady", "BootstrapConfigReady")
 _NODE = ("NodeHealthy", "NodeReady")
@@ -54,13 +54,13 @@ _PORT_KINDS = {
 }
 
 
-def blockage_of(trail: Trail, group: Group, machine: Obj) -> Blockage | None:
+def blockage_of(trail: Trail, group: NodeGroup, machine: Obj) -> Blockage | None:
     first_try = retried_since(trail.snapshot, group, machine)
     # One that is deleted for having failed is still about that failure, unless its deletion has come to a halt.
     found = _leaving(trail, machine) or (
         _in_service(trail, machine) if node_name(machine) else _arriving(trail, machine)
     )
-    if found and first_try and found.link.id in links.JOINING:
+    if found and first_try and found.stage.id in stages.JOINING:
         loop = f"The new node of {group.name} has been replaced again and again since {stamp(first_try)}, and has never become ready."
         return replace(found, since=first_try, facts=[*found.facts, loop])
     return found
@@ -86,19 +86,19 @@ def _provider_machine(trail: Trail, machine: Obj) -> Obj | None:
 def _leaving(trail: Trail, machine: Obj) -> Blockage | None:
     deleted = parse_time(machine.meta.get("deletionTimestamp"))
     deleting = failing(machine, "Deleting")
-    stages: list[tuple[links.Link | None, Json]] = [
+    reached: list[tuple[stages.RolloutStage | None, Json]] = [
         (_LEAVING_BY_REASON.get(str(each.get("reason"))), each) for each in deleting
     ]
     # The newer condition, where there is one, knows the present stage. The older ones can be left over.
-    older: list[tuple[links.Link | None, Json]] = [
-        (link, each) for name, link in _LEAVING_BY_OLD_CONDITION.items() for each in _false(machine, name)
+    older: list[tuple[stages.RolloutStage | None, Json]] = [
+        (stage, each) for name, stage in _LEAVING_BY_OLD_CONDITION.items() for each in _false(machine, name)
     ]
-    stages = stages or older[-1:]
-    link = stages[0][0] if stages else None
-    if link is None and not (machine.terminating or deleting):
+    reached = reached or older[-1:]
+    stage = reached[0][0] if reached else None
+    if stage is None and not (machine.terminating or deleting):
         return None
     hooks = deletion_hooks(machine)
-    if link is None:
+    if stage is None:
         vm = _vm(trail, machine)
         held = [
             f"{obj} is terminating, held by finalizer: {obj.finalizers_text()}."
@@ -109,19 +109,19 @@ def _leaving(trail: Trail, machine: Obj) -> Blockage | None:
             *trail.clues(vm, _provider_machine(trail, machine)),
             *trail.clues(machine, only=("Deleting", "InfrastructureReady")),
         ]
-        return Blockage(links.REMOVAL, machine, deleted, clues, held)
-    own = ("Deleting", *(name for name, other in _LEAVING_BY_OLD_CONDITION.items() if other == link))
+        return Blockage(stages.REMOVAL, machine, deleted, clues, held)
+    own = ("Deleting", *(name for name, other in _LEAVING_BY_OLD_CONDITION.items() if other == stage))
     clues = trail.clues(machine, only=own)
-    if link == links.VOLUMES:
+    if stage == stages.VOLUMES:
         clues += trail.clues(_vm(trail, machine), only=("none",))
-    if link == links.DELETION_HOOK and hooks:
+    if stage == stages.DELETION_HOOK and hooks:
         # The control plane's own hook waits for all others.
         names = listed([hook for hook in hooks if OWN_HOOK not in hook] or hooks)
         clues = [Clue(machine, f"blocked by hooks: {names}", f"{machine} has the hook annotation {names}.", names)] + (
             clues if OWN_HOOK in names else [replace(clue, text="") for clue in clues]
         )
-    found = Blockage(link, machine, deleted or _since([stages[0][1]], None), clues)
-    if link in (links.DRAIN, links.VOLUMES) and (
+    found = Blockage(stage, machine, deleted or _since([reached[0][1]], None), clues)
+    if stage in (stages.DRAIN, stages.VOLUMES) and (
         down := [each for each in failing(machine, *_NODE) if "Inspection" not in str(each.get("reason"))]
     ):
         advice = "The node itself is not healthy, so its pods may never end or become ready, however long you wait. Bring its kubelet back first."
@@ -131,7 +131,7 @@ def _leaving(trail: Trail, machine: Obj) -> Blockage | None:
 
 def _in_service(trail: Trail, machine: Obj) -> Blockage | None:
     if updating := failing(machine, "Updating"):
-        return Blockage(links.IN_PLACE, machine, _since(updating, None), trail.clues(machine, only=("Updating",)))
+        return Blockage(stages.IN_PLACE, machine, _since(updating, None), trail.clues(machine, only=("Updating",)))
     components, node = _false(machine, *_COMPONENTS), failing(machine, *_NODE)
     node = [
         each
@@ -143,7 +143,7 @@ def _in_service(trail: Trail, machine: Obj) -> Blockage | None:
     vm = _vm(trail, machine)
     if vm and _power(vm) == "poweredoff":
         return Blockage(
-            links.VM,
+            stages.VM,
             machine,
             _since(node + components, None),
             trail.clues(vm),
@@ -153,12 +153,12 @@ def _in_service(trail: Trail, machine: Obj) -> Blockage | None:
     is_gone = any(word in str(node) for word in ("NodeNotFound", "NodeDeleted", "stopped posting"))
     if components and not is_gone:
         return Blockage(
-            links.ETCD, machine, _since(components, None), trail.clues(machine, only=(*_COMPONENTS, *_REMEDIATION))
+            stages.ETCD, machine, _since(components, None), trail.clues(machine, only=(*_COMPONENTS, *_REMEDIATION))
         )
     clues = trail.clues(machine, only=(*_NODE, *_REMEDIATION))
     checks = trail.of_cluster(kinds.HEALTH_CHECK) if _false(machine, "HealthCheckSucceeded") else []
     clues += trail.clues(*(check for check in checks if machine.name in (check.at("status", "targets") or ())))
-    return Blockage(links.CNI, machine, _since(node, machine.created), clues)
+    return Blockage(stages.CNI, machine, _since(node, machine.created), clues)
 
 
 def _power(vm: Obj) -> str:
@@ -172,11 +172,11 @@ def _arriving(trail: Trail, machine: Obj) -> Blockage | None:
             kinds.BOOTSTRAP_CONFIG, machine.at("spec", "bootstrap", "configRef", "name") or machine.name
         )
         clues = [*trail.clues(config), *trail.clues(machine, only=_BOOTSTRAP)]
-        # A worker has to wait for the first control plane node, whose own link is the one that counts.
+        # A worker has to wait for the first control plane node, whose own stage is the one that counts.
         return (
             None
             if "WaitingForControlPlane" in str(waiting)
-            else Blockage(links.BOOTSTRAP, machine, machine.created, clues)
+            else Blockage(stages.BOOTSTRAP, machine, machine.created, clues)
         )
     above = [
         *trail.clues(_provider_machine(trail, machine)),
@@ -184,7 +184,7 @@ def _arriving(trail: Trail, machine: Obj) -> Blockage | None:
     ]
     if vm and vm_address(vm) and _false(machine, "InfrastructureReady") and any(clue.is_error for clue in above):
         return Blockage(
-            links.VM, machine, machine.created, above, [f"{vm} runs, and the provider does not count it as ready."]
+            stages.VM, machine, machine.created, above, [f"{vm} runs, and the provider does not count it as ready."]
         )
     is_provisioned = (
         machine.at("spec", "providerID") or machine.condition("InfrastructureReady").get("status") == "True"
@@ -194,7 +194,7 @@ def _arriving(trail: Trail, machine: Obj) -> Blockage | None:
     if vm is None:
         waits_for_address = any("WaitingForNetworkAddress" in clue.text for clue in above)
         facts = [] if kinds.VM in trail.unread else ["No VirtualMachine was found for it."]
-        return Blockage(links.ADDRESS if waits_for_address else links.VM, machine, machine.created, above, facts)
+        return Blockage(stages.ADDRESS if waits_for_address else stages.VM, machine, machine.created, above, facts)
     return _without_address(trail, machine, vm, above)
 
 
@@ -221,7 +221,7 @@ def _without_node(trail: Trail, machine: Obj, vm: Obj | None) -> Blockage:
     elif not any(map(node_name, trail.of_cluster(kinds.MACHINE))):
         reason = reasons.FIRST_NODE
     return Blockage(
-        links.NODE,
+        stages.NODE,
         machine,
         machine.created,
         clues,
@@ -253,7 +253,7 @@ def _without_address(trail: Trail, machine: Obj, vm: Obj, above: list[Clue]) -> 
     clues = [*from_ports, *trail.clues(*claims, vm), *above]
     facts = [f"{vm} is on the network {listed(name for _kind, name in networks)}."] if networks else []
     if from_ports or failing(vm, "VirtualMachineNetworkReady"):
-        return Blockage(links.ADDRESS, machine, machine.created, clues, facts)
+        return Blockage(stages.ADDRESS, machine, machine.created, clues, facts)
     runs = _power(vm) == "poweredon" or (
         not _power(vm) and any("WaitingForNetworkAddress" in clue.text for clue in above)
     )
@@ -270,14 +270,14 @@ def _without_address(trail: Trail, machine: Obj, vm: Obj, above: list[Clue]) -> 
             and not any(clue.is_error for clue in clues)
         ):
             return Blockage(
-                links.VM, machine, machine.created, clues, [f"{vm} exists, and is powered off."], reasons.STAYS_OFF
+                stages.VM, machine, machine.created, clues, [f"{vm} exists, and is powered off."], reasons.STAYS_OFF
             )
         return Blockage(
-            links.VM, machine, machine.created, clues, [f"{vm} is powered off."] if _power(vm) == "poweredoff" else []
+            stages.VM, machine, machine.created, clues, [f"{vm} is powered off."] if _power(vm) == "poweredoff" else []
         )
     dhcp = _dhcp_network(trail, networks)
     facts += [f"{vm} is powered on, and has no address.", *([f"{dhcp} leaves addresses to DHCP."] if dhcp else [])]
-    return Blockage(links.ADDRESS, machine, machine.created, clues, facts, reasons.NO_LEASE if dhcp else None)
+    return Blockage(stages.ADDRESS, machine, machine.created, clues, facts, reasons.NO_LEASE if dhcp else None)
 
 
 def _dhcp_network(trail: Trail, networks: list[tuple[str | None, str]]) -> Obj | None:

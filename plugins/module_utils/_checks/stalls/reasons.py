@@ -7,8 +7,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..._facts import stages as links
-from ..._facts.stages import KEEP_THE_NODE, ON_THE_NODE, Link
+from ..._facts import stages
+from ..._facts.stages import KEEP_THE_NODE, ON_THE_NODE, RolloutStage
 
 STALLED = "stalled_rollout"
 
@@ -17,27 +17,29 @@ STALLED = "stalled_rollout"
 class Reason:
     # Searched for, in any case, in "Type=Status Reason: message".
     pattern: str
-    # Empty: at any link.
-    at: tuple[Link, ...]
+    # Empty: at any stage.
+    at: tuple[RolloutStage, ...]
     cause: str
     advice: tuple[str, ...]
     check: str | None
 
-    def fits(self, link: Link, text: str) -> bool:
-        return (not self.at or link in self.at) and bool(re.search(self.pattern, text, re.IGNORECASE | re.DOTALL))
+    def fits(self, stage: RolloutStage, text: str) -> bool:
+        return (not self.at or stage in self.at) and bool(re.search(self.pattern, text, re.IGNORECASE | re.DOTALL))
 
 
 REASONS: list[Reason] = []
 
 
-def _reason(pattern: str, at: Link | tuple[Link, ...], cause: str, *advice: str, check: str | None = None) -> Reason:
+def _reason(
+    pattern: str, at: RolloutStage | tuple[RolloutStage, ...], cause: str, *advice: str, check: str | None = None
+) -> Reason:
     REASONS.append(Reason(pattern, at if isinstance(at, tuple) else (at,), cause, advice, check))
     return REASONS[-1]
 
 
-_ANYWHERE: tuple[Link, ...] = ()
-_PLANNING = (links.CLASS, links.TOPOLOGY, links.UPGRADE_HOOK, links.IN_PLACE)
-_BUILDING = (links.TOPOLOGY, links.MACHINE, links.VM, links.ADDRESS)
+_ANYWHERE: tuple[RolloutStage, ...] = ()
+_PLANNING = (stages.CLASS, stages.TOPOLOGY, stages.UPGRADE_HOOK, stages.IN_PLACE)
+_BUILDING = (stages.TOPOLOGY, stages.MACHINE, stages.VM, stages.ADDRESS)
 _AS_ROOT = "as root on a Supervisor control plane VM"
 _UNREACHABLE = (
     r"connection refused|no route to host|i/o timeout|deadline exceeded"
@@ -53,7 +55,7 @@ _reason(
     "VKS's runtime extension serves a certificate that is outdated or not trusted",
     f"Restart it, {_AS_ROOT}: kubectl rollout restart deployment runtime-extension-controller-manager -n {{service_namespace}}",
     "Then restart capi-controller-manager and vmware-system-tkg-webhook there. If the error stays, delete the extension's "
-    "certificate Secret, so that it is issued again, and restart once more. VKS 3.5.1 mends the cause.",
+    "certificate Secret, so that it is issued again, and restart once more. VKS 3.5.1 fixes the cause.",
     check="certificates",
 )
 _reason(
@@ -80,22 +82,22 @@ _reason(
 # The drain
 _reason(
     r"more than one PodDisruptionBudget",
-    links.DRAIN,
-    "more than one disruption budget selects a pod, which can then never be evicted",
-    "In the guest, change or delete one of them, so that a single budget selects that pod: kubectl get pdb -A",
+    stages.DRAIN,
+    "more than one PodDisruptionBudget selects a pod, which can then never be evicted",
+    "In the guest, change or delete one of them, so that a single PodDisruptionBudget selects that pod: kubectl get pdb -A",
     KEEP_THE_NODE,
 )
 _reason(
     r"disruption ?budget",
-    links.DRAIN,
-    "a disruption budget allows no eviction",
-    "In the guest, give that budget room: make its unready pods ready, add a replica on another node, or relax it for the "
+    stages.DRAIN,
+    "a PodDisruptionBudget allows no eviction",
+    "In the guest, give that PodDisruptionBudget room: make its unready pods ready, add a replica on another node, or relax it for the "
     "upgrade (kubectl get pdb -A). The drain then goes on by itself.",
     KEEP_THE_NODE,
 )
 _reason(
     r"deletionTimestamp set|Pods not terminating",
-    links.DRAIN,
+    stages.DRAIN,
     "a pod has been deleted, and does not terminate",
     "In the guest, look at that pod's finalizers, grace period and events, and at the kubelet's log on {node}. If it "
     "cannot be removed, open a case with the vendor's support.",
@@ -103,7 +105,7 @@ _reason(
 )
 _reason(
     r"waiting for completion",
-    links.DRAIN,
+    stages.DRAIN,
     "the drain waits for a pod to run to its end",
     "The label cluster.x-k8s.io/drain: wait-completed, or a MachineDrainRule, asks for that. Let the pod finish, or have its owner end it.",
     KEEP_THE_NODE,
@@ -112,7 +114,7 @@ _reason(
 # Admission, wherever it strikes
 _reason(
     r"quota",
-    (*_BUILDING, links.BOOTSTRAP),
+    (*_BUILDING, stages.BOOTSTRAP),
     "a quota has no room for the extra node",
     "Raise the namespace's limit in vCenter by at least one node with its disks, or free as much: "
     "kubectl describe -n {namespace} resourcequotas,storagepolicyquotas",
@@ -120,14 +122,14 @@ _reason(
 )
 _reason(
     r"failed calling webhook|conversion webhook.{0,200}failed",
-    (links.DRAIN, links.ADDONS, links.CNI, links.ETCD, links.NODE),
+    (stages.DRAIN, stages.ADDONS, stages.CNI, stages.ETCD, stages.NODE),
     "an admission webhook in the guest does not answer",
     "In the guest, bring that webhook's pods back. If they cannot run, save its configuration, remove it for the upgrade "
     "and put it back: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations",
 )
 _reason(
     r"denied (the )?request|violates PodSecurity",
-    (links.DRAIN, links.ADDONS, links.CNI, links.ETCD, links.NODE),
+    (stages.DRAIN, stages.ADDONS, stages.CNI, stages.ETCD, stages.NODE),
     "an admission webhook or policy in the guest refuses the request",
     "In the guest, exempt the system namespaces and what the message names from that policy, or lift it for the upgrade.",
 )
@@ -144,7 +146,7 @@ _CLASS = r"VirtualMachineClass|VM ?class|spec\.className"
 _IMAGE = r"VirtualMachineImage|OSImage|ContentSource|content ?library|spec\.image|\bVM ?image|ImageCache"
 _reason(
     r"immutable|may not be changed|updates to .{0,80} are not allowed",
-    (*_BUILDING, links.BOOTSTRAP),
+    (*_BUILDING, stages.BOOTSTRAP),
     "the Supervisor refuses to change a field that is immutable",
     "If you have just changed that setting in the Cluster or its class, take the change back. If you have not, "
     "the controller and the webhook disagree: send the message to the vendor's support.",
@@ -196,7 +198,7 @@ _reason(
 )
 _reason(
     r"insufficient|not enough|(does not|doesn't) have (sufficient|enough)|admission (check|control)|reservation|failover level",
-    (links.VM, links.ADDRESS),
+    (stages.VM, stages.ADDRESS),
     "the hosts or the resource pool do not have enough capacity for it",
     "In vCenter, free or add CPU and memory, or raise the namespace's limits. Otherwise give the nodes a smaller VM class, or one without reservations.",
     check="quota_or_placement",
@@ -212,20 +214,20 @@ _reason(
 _reason(
     r"NotAuthenticated|incorrect user name or password|login fail|cannot complete login|NoPermission"
     r"|permission to perform|vCenter.{0,80}(unreachable|refused|timeout)",
-    (links.INFRASTRUCTURE, links.VM, links.ADDRESS, links.VOLUMES, links.REMOVAL),
+    (stages.INFRASTRUCTURE, stages.VM, stages.ADDRESS, stages.VOLUMES, stages.REMOVAL),
     "the Supervisor cannot use vCenter",
     "See in vCenter that its services run, and that the Supervisor's service account is not locked, expired or short of a privilege.",
 )
 _reason(
     r"encrypt|key provider|\bKMS\b|\bvTPM\b",
-    links.VM,
+    stages.VM,
     "its encryption key is not available",
     "In vCenter, see that the key provider is there and that the hosts can reach it.",
 )
 
 _reason(
     r"power.{0,40}fail|fail.{0,40}power|PowerStateSynced=False.{0,60}(error|fail)|host hardware",
-    links.VM,
+    stages.VM,
     "vCenter does not power it on",
     "vCenter's answer is quoted first. If the VM needs more than a host has, give the nodes a smaller VM class, or add larger hosts.",
     "For anything else, open the failed power-on task in vCenter.",
@@ -233,7 +235,7 @@ _reason(
 )
 _reason(
     r"deploy error|\bOVF\b|virtual disk|library item",
-    links.VM,
+    stages.VM,
     "vCenter cannot deploy its image",
     "Open the failed deployment task in vCenter. If the image is damaged or incomplete, delete it from the content library, and sync or upload it again.",
     check="vm_class_or_image",
@@ -242,21 +244,21 @@ _reason(
 # Networks
 _reason(
     r"CannotAllocIP|exhaust|no (free|available|more) (ip|address)|(allocate|allocation).{0,40}\b(ip|address)|pool.{0,20}full|free ip",
-    (links.INFRASTRUCTURE, links.VM, links.ADDRESS),
+    (stages.INFRASTRUCTURE, stages.VM, stages.ADDRESS),
     "its network has no address left",
     "Free an address, or add a range in vCenter: to the workload network for a node, and to the ingress range or the load "
     "balancer's pool for an endpoint. For a node, the finding of ip_capacity names quicker remedies.",
 )
 _reason(
     r"WaitingForLoadBalancerIP|LoadBalancerReady=False|SyncLoadBalancerFailed",
-    links.INFRASTRUCTURE,
+    stages.INFRASTRUCTURE,
     "its load balancer has no address",
     "The events of its Service say why: kubectl describe -n {namespace} virtualmachineservices,services",
-    "In NSX, Avi or HAProxy, see that the controller is reachable and trusted, and that its pool of virtual IPs and its capacity are not spent.",
+    "In NSX, Avi or HAProxy, see that the controller is reachable and trusted, and that its pool of virtual IPs and its capacity are not used up.",
 )
 _reason(
     r"NetworkReady=False|ClusterNetworkProvision|(Interface|SubnetPort).{0,100}(Ready=False|not ready|Failure=True)",
-    (links.INFRASTRUCTURE, links.VM, links.ADDRESS),
+    (stages.INFRASTRUCTURE, stages.VM, stages.ADDRESS),
     "its network or network interface is not realised",
     "See first that the network's address pool or range is not exhausted, also by interfaces whose VMs are gone: kubectl describe ippools; "
     "kubectl get -n {namespace} networkinterfaces,virtualnetworkinterfaces,subnetports",
@@ -265,13 +267,13 @@ _reason(
 )
 _reason(
     r"GuestCustomization=False|GuestBootstrap=False",
-    (links.VM, links.ADDRESS, links.NODE),
+    (stages.VM, stages.ADDRESS, stages.NODE),
     "the customisation of its guest system has not succeeded",
     "Open the VM's console in vCenter, and read /var/log/cloud-init-output.log and /var/log/vmware-imc/toolsDeployPkg.log.",
 )
 _reason(
     r"ToolsNotRunning",
-    links.ADDRESS,
+    stages.ADDRESS,
     "VMware Tools does not run in it, so its system has probably not booted",
     "Open the VM's console in vCenter. If the image is damaged, sync the content library again.",
 )
@@ -279,7 +281,7 @@ _reason(
 # etcd and the control plane
 _reason(
     r"member.{0,100}(does not have a corresponding|without a) (machine|node)|members do not match|composed by",
-    links.ETCD,
+    stages.ETCD,
     "etcd's members are not the same as the control plane's Machines",
     f"{ON_THE_NODE}, on a healthy control plane node, and compare etcdctl member list with the Machines.",
     "Take an etcd snapshot. Then remove a member whose node no longer exists with etcdctl member remove, "
@@ -287,14 +289,14 @@ _reason(
 )
 _reason(
     r"NOSPACE|database space exceeded|reports alarms",
-    links.ETCD,
+    stages.ETCD,
     "etcd has raised an alarm, and takes no writes",
     "On a control plane node, run etcdctl alarm list. For NOSPACE, compact and defragment each member in turn, then run etcdctl alarm disarm.",
 )
 _reason(
     r"RemediationFailed|CannotBeRemediated|learner|(doesn't|does not) have an etcd member|Missing etcd member"
     r"|Etcd(Pod|Member)Healthy=False.{0,10}(PodMissing|DoesNotExist)",
-    (links.ETCD, links.NODE, links.CNI),
+    (stages.ETCD, stages.NODE, stages.CNI),
     "that node has not joined etcd, or has lost its member",
     f"{ON_THE_NODE}, and read kubeadm's join error in /var/log/cloud-init-output.log. The usual causes are ports 2379 and 2380 "
     "being blocked between the nodes, a slow disk or wrong clock, and a dead member that etcdctl member list still shows.",
@@ -304,7 +306,7 @@ _reason(
 )
 _reason(
     r"(APIServer|ControllerManager|Scheduler|Etcd)PodHealthy=False|CrashLoopBackOff",
-    links.ETCD,
+    stages.ETCD,
     "a control plane pod does not run",
     f"{ON_THE_NODE}, and read that pod's log: crictl ps -a; crictl logs ID. After an upgrade, look for a flag, feature gate "
     "or admission plugin that this version has dropped, and remove it from the Cluster.",
@@ -321,7 +323,7 @@ _reason(
 )
 _reason(
     _PULL,
-    (links.ADDONS, links.CNI, links.ETCD, links.NODE),
+    (stages.ADDONS, stages.CNI, stages.ETCD, stages.NODE),
     "an image cannot be pulled",
     "See that the nodes can resolve, reach and trust the registry in the message, through any proxy, and that it has the image.",
     "In the guest, the pod's events have the whole error: kubectl get events -A --field-selector type=Warning",
@@ -339,29 +341,29 @@ _reason(
 # The node
 _reason(
     r"TooManyUnhealthy|Remediation is not allowed",
-    (links.CNI, links.NODE, links.MACHINE),
+    (stages.CNI, stages.NODE, stages.MACHINE),
     "so many nodes are unhealthy that the health check replaces none",
     "Find what those nodes have in common, such as their network, before you replace any: kubectl get machines -n {namespace}",
     "Once you know, repair them, or raise the limit on unhealthy nodes in the Cluster's health check so that remediation goes on.",
 )
 _reason(
     r"Kubelet stopped posting|NodeStatusUnknown|Ready is Unknown",
-    links.CNI,
+    stages.CNI,
     "its kubelet has stopped reporting",
     f"See in vCenter that the VM runs and has its network. {ON_THE_NODE}, and read journalctl -u kubelet.",
 )
 _reason(
-    r"\bcni\b|NetworkPluginNotReady|NetworkUnavailable", links.CNI, "its CNI does not start", *links.WEBHOOKS_AND_CNI
+    r"\bcni\b|NetworkPluginNotReady|NetworkUnavailable", stages.CNI, "its CNI does not start", *stages.WEBHOOKS_AND_CNI
 )
 _reason(
     r"(Disk|Memory|PID)Pressure",
-    links.CNI,
+    stages.CNI,
     "it is short of disk, memory or process ids",
     "In the guest, kubectl describe node {node} says which. Free that on the node, or give the pool a larger VM class or a containerd volume.",
 )
 _reason(
     r"NodeNotFound|NodeDeleted",
-    (links.CNI, links.NODE),
+    (stages.CNI, stages.NODE),
     "its node has been deleted from the guest",
     "If it is a worker, have it replaced: kubectl annotate -n {namespace} machines.cluster.x-k8s.io {name} cluster.x-k8s.io/remediate-machine=",
     "For a control plane node, restart its kubelet, which registers it again.",
@@ -370,7 +372,7 @@ _reason(
 # Hooks, removal and add-ons
 _reason(
     r"kcp-cleanup",
-    links.DELETION_HOOK,
+    stages.DELETION_HOOK,
     "the control plane has not removed its etcd member",
     "The control plane does that itself once etcd answers, and after all other hooks. "
     "Read the log of capi-kubeadm-control-plane-controller-manager in the svc-tkg namespace, and check etcd's health.",
@@ -378,20 +380,20 @@ _reason(
 )
 _reason(
     r"before-upgrade\.hook",
-    links.UPGRADE_HOOK,
+    stages.UPGRADE_HOOK,
     "an annotation on the Cluster holds it back",
     "Ask whoever set the annotation in the message to remove it once their work is done.",
 )
 _reason(
     r"daemonset",
-    links.ADDONS,
+    stages.ADDONS,
     "one of its DaemonSets does not finish rolling",
     "In the guest, compare the DaemonSet's desired and up-to-date pods: kubectl get daemonsets -A. With the strategy OnDelete, "
     "delete its old pods one at a time. Otherwise the events of its pods say why they cannot be pulled or scheduled.",
 )
 _reason(
     r"packaging\.carvel\.dev.{0,100}(unable to handle|unavailable)|kapp-controller",
-    links.ADDONS,
+    stages.ADDONS,
     "kapp-controller does not run in the guest",
     "In the guest, see why it has no pod, which is often a webhook or policy that refuses it: kubectl get pods,events -n tkg-system",
 )
@@ -399,35 +401,35 @@ _reason(
 # What says least comes last.
 _reason(
     r"Template.{0,200}not found|TemplateCloningFailed|failed to retrieve.{0,60}Template",
-    (links.TOPOLOGY, links.MACHINE),
+    (stages.TOPOLOGY, stages.MACHINE),
     "a template that it refers to is missing or cannot be used",
     "If the message says that it is not found, create it again under that name, from a backup or a sibling's. Otherwise correct what the message objects to.",
 )
 _reason(
     r"secret.{0,120}not found|DataSecretGenerationFailed",
-    (links.BOOTSTRAP, links.TOPOLOGY, links.MACHINE, links.VM),
+    (stages.BOOTSTRAP, stages.TOPOLOGY, stages.MACHINE, stages.VM),
     "a Secret that it needs is missing or cannot be used",
     "Create the Secret that the message names in {namespace}, or correct the Cluster's reference to it. "
     "For one of the cluster's own key Secrets, see the check lost_ca.",
 )
 _reason(
     r"denied (the )?request|is invalid|Forbidden|FieldValue|Invalid value",
-    (*_BUILDING, links.BOOTSTRAP, links.REMOVAL),
+    (*_BUILDING, stages.BOOTSTRAP, stages.REMOVAL),
     "the Supervisor refuses an object that is made for it",
     "Correct the setting that the message names, in the Cluster or in its class: kubectl edit -n {namespace} clusters.cluster.x-k8s.io {cluster}",
     "The controller retries by itself.",
 )
 _reason(
     r"version skew",
-    links.MACHINE,
+    stages.MACHINE,
     "the pool's version does not fit the control plane's",
     "The control plane has to be at the pool's version first. Give the pool its old version back, or let the control plane's upgrade start.",
 )
 _reason(
     rf"{_UNREACHABLE}|ConnectionDown|connection to the workload cluster is down",
-    (links.TOPOLOGY, links.MACHINE, links.BOOTSTRAP, links.DRAIN),
+    (stages.TOPOLOGY, stages.MACHINE, stages.BOOTSTRAP, stages.DRAIN),
     "the controller cannot reach the address in the message, or the guest's API server",
-    *links.API.advice,
+    *stages.API.advice,
 )
 
 # These are told by comparing objects, not by a text.

@@ -30,18 +30,18 @@ class Explanation:
 
     @property
     def check(self) -> str:
-        link = self.blockage.link
+        stage = self.blockage.stage
         if self.reason is None:
-            return UNEXPLAINED if self.blockage.is_guess else link.check
-        return self.reason.check or (STALLED if link.check == UNEXPLAINED else link.check)
+            return UNEXPLAINED if self.blockage.is_guess else stage.check
+        return self.reason.check or (STALLED if stage.check == UNEXPLAINED else stage.check)
 
     @property
     def sentence(self) -> str:
         obj = self.blockage.obj
-        stuck = self.blockage.link.stuck.format(object=f"{obj.kind.name} {obj.name}")
+        stuck = self.blockage.stage.stuck.format(object=f"{obj.kind.name} {obj.name}")
         if self.reason:
             return f"{stuck}: {self.reason.cause}"
-        if self.blockage.link == HELD:
+        if self.blockage.stage == HELD:
             return stuck
         if self.clues and self.clues[0].weight > 1:
             telling = self.clues[0]
@@ -67,7 +67,7 @@ class Explanation:
             "describe": kubectl("describe", "-n", obj.namespace, obj.kind.resource, obj.name),
             "controller": _CONTROLLERS.get(obj.kind, "capi-controller-manager"),
         }
-        steps = [advice(step, **fields) for step in (self.reason or self.blockage.link).advice]
+        steps = [advice(step, **fields) for step in (self.reason or self.blockage.stage).advice]
         if self.reason is None and self.clues and self.clues[0].is_error:
             steps.insert(
                 0,
@@ -78,6 +78,6 @@ class Explanation:
 
 def explain(blockage: Blockage) -> Explanation:
     clues = sorted(blockage.clues, key=lambda clue: -clue.weight)
-    fitting = ((reason, clue) for reason in REASONS for clue in clues if reason.fits(blockage.link, clue.text))
+    fitting = ((reason, clue) for reason in REASONS for clue in clues if reason.fits(blockage.stage, clue.text))
     reason, telling = (blockage.reason, None) if blockage.reason else next(fitting, (None, None))
     return Explanation(blockage, reason, sorted(clues, key=lambda clue: clue is not telling))

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..._judging.check import Check
 from ..._model import vcenter
-from ..._model.diagnosis import Draft, Obstacle
+from ..._model.diagnosis import Diagnosis, Obstacle
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._options.settings import Settings
@@ -80,9 +80,9 @@ _OF_A_CHECK = {"vm_class_or_image": (vm_classes, libraries), "quota_or_placement
 
 
 def with_places(check: Check) -> Check:
-    def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+    def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
         for result in check.judge(snapshot, settings):
-            if isinstance(result, Draft) and result.namespace:
+            if isinstance(result, Diagnosis) and result.namespace:
                 places = (said(place, snapshot, result.namespace) for place in _OF_A_CHECK[check.id])
                 result.next_steps = [*result.next_steps[:1], *filter(None, places), *result.next_steps[1:]]
             yield result

@@ -10,7 +10,7 @@ from datetime import datetime
 from ..._facts.progress import has_lasted
 from ..._judging.check import Check, Prospect, Saving
 from ..._model import vcenter
-from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook, Severity
+from ..._model.diagnosis import Diagnosis, Obstacle, Outlook, Severity
 from ..._model.objects import Obj, dig
 from ..._model.snapshot import Snapshot
 from ..._options.settings import Settings
@@ -21,12 +21,12 @@ MOST_MESSAGES = 10
 LOOK_THERE = "In vCenter, open Workload Management, then Supervisors, and clear what the Supervisor's status names."
 
 
-def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft]:
+def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis]:
     if supervisor := vcenter.supervisor(snapshot):
         yield from filter(None, [_judge_state(snapshot, settings, supervisor)])
         return
     doubt = match_obstacle(snapshot)
-    finding = Draft(check=ID, key=("match",), severity="warning", summary=f"{doubt.fact} Nothing is written there.")
+    finding = Diagnosis(check=ID, key=("match",), severity="warning", summary=f"{doubt.fact} Nothing is written there.")
     finding.evidence = [
         f"{each.at('status', 'name')} ({each.name}) is at {listed(each.at('status', 'endpoints')) or 'no address yet'}."
         for each in vcenter.matches(snapshot) or snapshot.all(vcenter.SUPERVISOR)
@@ -47,7 +47,7 @@ def match_obstacle(snapshot: Snapshot) -> Obstacle:
     )
 
 
-def _judge_state(snapshot: Snapshot, settings: Settings, supervisor: Obj) -> Draft | None:
+def _judge_state(snapshot: Snapshot, settings: Settings, supervisor: Obj) -> Diagnosis | None:
     config, kubernetes = (supervisor.at("status", key) for key in ("config_status", "kubernetes_status"))
     if config == "RUNNING" and kubernetes == "READY":
         return None
@@ -57,7 +57,7 @@ def _judge_state(snapshot: Snapshot, settings: Settings, supervisor: Obj) -> Dra
     severity: Severity = "blocker" if has_failed or stays else "warning"
     messages = messages_of(supervisor)
     summary = f"{status_text(supervisor)}{f' since {stamp(since)}' if since else ''}. {next(iter(messages), '')}"
-    finding = Draft(check=ID, key=("state",), severity=severity, summary=one_line(summary, 400), since=since)
+    finding = Diagnosis(check=ID, key=("state",), severity=severity, summary=one_line(summary, 400), since=since)
     finding.evidence = messages or ["vCenter gives no message."]
     finding.next_steps = [LOOK_THERE]
     if config == "CONFIGURING" and not stays:

@@ -10,7 +10,7 @@ from ..._facts.gitops import MANAGER
 from ..._facts.stages import BEFORE_A_MACHINE
 from ..._judging.check import Check, for_each_cluster, halted
 from ..._model import kinds
-from ..._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
+from ..._model.diagnosis import Blocked, Diagnosis, Obstacle, Undo, about
 from ..._model.fields import same_version, templates_of, topology_failure
 from ..._model.objects import LAST_APPLIED, Obj, dig
 from ..._model.snapshot import Snapshot
@@ -37,7 +37,7 @@ CAUSE = (
 )
 
 
-def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Draft | Unknown]:
+def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Iterator[Diagnosis | Unknown]:
     candidates = {field: _candidates(snapshot, cluster, field) for field in REFERENCES}
     dangling = [
         field
@@ -78,7 +78,7 @@ def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Ite
             raise Blocked(*reasons)
         _plan(finding, establish(snapshot, cluster, control_planes, vsphere_clusters))
     except Blocked as blocked:
-        finding.stand_back(blocked.obstacles, "It is not safe to mend.", "Delete nothing by hand.")
+        finding.stand_back(blocked.obstacles, "It is not safe to fix.", "Delete nothing by hand.")
     except Unknown as unknown:
         yield unknown
     if finding.steps or dangling:
@@ -86,7 +86,7 @@ def _judge_cluster(snapshot: Snapshot, _settings: Settings, cluster: Obj) -> Ite
     yield finding
 
 
-def _deadlock_alone(snapshot: Snapshot, cluster: Obj, control_planes: list[Obj]) -> Iterator[Draft]:
+def _deadlock_alone(snapshot: Snapshot, cluster: Obj, control_planes: list[Obj]) -> Iterator[Diagnosis]:
     """What duplicates leave behind when they are removed by hand. It has their finding's id, so that a fix resumes."""
     ahead = deadlock.pools_ahead(snapshot, cluster, control_planes[0]) if control_planes else []
     if not ahead or cluster.terminating:
@@ -113,7 +113,7 @@ def _candidates(snapshot: Snapshot, cluster: Obj, field: str) -> list[Obj]:
     return sorted(found, key=lambda obj: obj.name)
 
 
-def _plan(finding: Draft, situation: Situation) -> None:
+def _plan(finding: Diagnosis, situation: Situation) -> None:
     control_plane, infrastructure = situation.pairs
     finding.evidence += [
         f"The original is {control_plane.original}: it controls all {count(len(situation.machines), 'control plane Machine')}.",
@@ -172,7 +172,7 @@ def _plan(finding: Draft, situation: Situation) -> None:
         ]
 
 
-def _replace_workers(finding: Draft, situation: Situation, stranded: list[workers.Stranded]) -> list[Step]:
+def _replace_workers(finding: Diagnosis, situation: Situation, stranded: list[workers.Stranded]) -> list[Step]:
     if live := [each.machine for each in stranded if not each.machine.terminating]:
         nodes = listed(map(node_label, live), len(live))
         finding.summary += f" {count(len(live), 'worker')} on the duplicate's network would be replaced, one at a time."

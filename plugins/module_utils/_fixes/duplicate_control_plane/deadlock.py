@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..._facts.nodes import nodes_of
 from ..._judging.check import halted
 from ..._model import kinds
-from ..._model.diagnosis import Draft
+from ..._model.diagnosis import Diagnosis
 from ..._model.fields import machine_shape, machine_version, same_version, templates_of, version_numbers
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
@@ -43,7 +43,7 @@ def pools_ahead(snapshot: Snapshot, cluster: Obj, control_plane: Obj) -> list[Po
         return []
     found = []
     for group in nodes_of(snapshot, cluster).pools:
-        pool = group.holder
+        pool = group.machine_owner
         if pool is None or not same_version(machine_version(pool), wanted) or not group.outdated:
             continue
         sets = [obj for obj in snapshot.pointing_at(kinds.MACHINE_SET, pool) if obj.controlled_by(pool)]
@@ -73,7 +73,7 @@ def _way_back(snapshot: Snapshot, sets: list[Obj], running: str) -> Obj | None:
     return max(usable, key=lambda obj: len(snapshot.pointing_at(kinds.MACHINE, obj)), default=None)
 
 
-def resolve(finding: Draft, cluster: Obj, control_plane: Obj, ahead: list[PoolAhead]) -> list[Step]:
+def resolve(finding: Diagnosis, cluster: Obj, control_plane: Obj, ahead: list[PoolAhead]) -> list[Step]:
     """Adds the evidence and what is at stake to the finding. Gives no steps where one pool cannot go back."""
     finding.evidence += [line for each in ahead for line in each.evidence]
     wanted = cluster.at("spec", "topology", "version")

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The writes and waits that mend a cluster with duplicates. Any prefix of them is a safe place to stop."""
+"""The writes and waits that fix a cluster with duplicates. Any prefix of them is a safe place to stop."""
 
 from __future__ import annotations
 

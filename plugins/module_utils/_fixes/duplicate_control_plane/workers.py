@@ -55,15 +55,15 @@ def find_stranded(situation: Situation) -> tuple[list[Stranded], list[Obstacle]]
 
 
 def _pool_that_replaces(snapshot: Snapshot, machine: Obj) -> Obj | None:
-    chain = [machine]
+    trace = [machine]
     for kind in (kinds.MACHINE_SET, kinds.MACHINE_DEPLOYMENT):
-        owner = snapshot.find(kind, machine.namespace, (chain[-1].controller or {}).get("name"))
-        if owner is None or not chain[-1].controlled_by(owner) or halted(owner):
+        owner = snapshot.find(kind, machine.namespace, (trace[-1].controller or {}).get("name"))
+        if owner is None or not trace[-1].controlled_by(owner) or halted(owner):
             return None
         if not all(snapshot.find(template, owner.namespace, name) for template, name in templates_of(owner)):
             return None
-        chain.append(owner)
-    return None if machine.paused or CONTROL_PLANE_LABEL in machine.labels else chain[-1]
+        trace.append(owner)
+    return None if machine.paused or CONTROL_PLANE_LABEL in machine.labels else trace[-1]
 
 
 def replacement(cluster: Obj, stranded: list[Stranded]) -> Iterator[Step]:

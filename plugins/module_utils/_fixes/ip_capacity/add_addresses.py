@@ -10,7 +10,7 @@ from ipaddress import IPv4Address, IPv4Network
 from ..._facts.node_networks import shown_pools
 from ..._model import kinds, vcenter
 from ..._model.address_ranges import Span, spans_of
-from ..._model.diagnosis import Draft, Obstacle, Undo
+from ..._model.diagnosis import Diagnosis, Obstacle, Undo
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Wait, Write
@@ -29,14 +29,14 @@ NOT_KNOWN_FREE = (
 CORRECT_IT = "Correct the range in vks_add_addresses."
 
 
-def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft]:
+def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis]:
     """A network that no Supervisor has fails the run, as a misspelt cluster does."""
     for network in vcenter.networks(snapshot) if settings.add_addresses else ():
         if wanted := settings.add_addresses.get(network.name):
             yield from filter(None, [_judge_network(snapshot, network, [Span.parse(text) for text in wanted])])
 
 
-def _judge_network(snapshot: Snapshot, network: Obj, wanted: list[Span]) -> Draft | None:
+def _judge_network(snapshot: Snapshot, network: Obj, wanted: list[Span]) -> Diagnosis | None:
     old = network.at(*vcenter.ADDRESS_RANGES) or []
     due = [span for span in wanted if not span.lies_in(spans_of(old))]
     if not due:
@@ -64,11 +64,11 @@ def _judge_network(snapshot: Snapshot, network: Obj, wanted: list[Span]) -> Draf
     return finding
 
 
-def _finding(network: Obj, summary: str) -> Draft:
-    return Draft(check=ID, key=(KEY, network.name), severity="warning", summary=summary)
+def _finding(network: Obj, summary: str) -> Diagnosis:
+    return Diagnosis(check=ID, key=(KEY, network.name), severity="warning", summary=summary)
 
 
-def _unconfirmed(snapshot: Snapshot, network: Obj, wanted: list[Span]) -> Draft | None:
+def _unconfirmed(snapshot: Snapshot, network: Obj, wanted: list[Span]) -> Diagnosis | None:
     if _not_shown(snapshot, network, wanted) is None:
         return None
     finding = _finding(

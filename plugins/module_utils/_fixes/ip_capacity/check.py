@@ -15,7 +15,7 @@ from ..._facts.node_demand import Demand, demand_of
 from ..._facts.node_networks import SUBNET_ANNOTATION, Room, node_room
 from ..._judging.check import Check, Prospect, Saving, Underway, for_each_cluster
 from ..._model import kinds
-from ..._model.diagnosis import Blocked, Capacity, Diagnosis, Draft, Outlook, about
+from ..._model.diagnosis import Blocked, Capacity, Diagnosis, Outlook, about
 from ..._model.fields import topology_pools
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
@@ -23,8 +23,7 @@ from ..._options.settings import Settings
 from ..._util.commands import extra_variable
 from ..._util.errors import NoVCenter, Unknown
 from ..._util.text import count
-from . import add_addresses as addition
-from . import advice, make_room, remedies
+from . import add_addresses, advice, make_room, remedies
 from .remedies import ID
 from .undo import REVERSAL
 
@@ -32,10 +31,10 @@ from .undo import REVERSAL
 COMFORTABLE_SHARE = 0.75
 
 
-def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
     shortages = list(for_each_cluster(_judge_cluster)(snapshot, settings))
     try:
-        for added in addition.judge(snapshot, settings):
+        for added in add_addresses.judge(snapshot, settings):
             added.affects = [path for each in shortages if (path := _short_on(snapshot, each, added.key[1]))]
             yield added
     except NoVCenter as unknown:
@@ -43,7 +42,7 @@ def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
     yield from shortages
 
 
-def _short_on(snapshot: Snapshot, found: Draft | Unknown, network: str) -> str | None:
+def _short_on(snapshot: Snapshot, found: Diagnosis | Unknown, network: str) -> str | None:
     if isinstance(found, Unknown) or (found.severity, found.key[-1]) != ("blocker", "nodes"):
         return None
     cluster = snapshot.find(kinds.CLUSTER, str(found.namespace), found.cluster)
@@ -51,17 +50,17 @@ def _short_on(snapshot: Snapshot, found: Draft | Unknown, network: str) -> str |
     return cluster.path if cluster and known and known.name == network else None
 
 
-def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft | Unknown]:
+def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Diagnosis | Unknown]:
     known = underway.diagnosis
     found = (
         for_each_cluster(_judge_cluster)(snapshot, replace(settings, clusters=(known.cluster_path,)))
         if known.cluster_path
-        else addition.judge(snapshot, settings)
+        else add_addresses.judge(snapshot, settings)
     )
     return (each for each in found if isinstance(each, Unknown) or each.id == known.id)
 
 
-def _judge_cluster(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     if cluster.terminating:
         return
     demand = demand_of(snapshot, cluster)
@@ -113,7 +112,7 @@ def _pod_room(cluster: Obj, mask: int) -> Room | None:
     return Room(f"pod CIDR {cidr}", 2 ** (mask - cidr.prefixlen) if mask >= cidr.prefixlen else 0) if cidr else None
 
 
-def _pod_shortage(cluster: Obj, demand: Demand, room: Room, mask: int) -> Draft:
+def _pod_shortage(cluster: Obj, demand: Demand, room: Room, mask: int) -> Diagnosis:
     summary = f"Cluster {cluster.path} needs {demand.peak} node blocks during an upgrade, and its {room.label} has {room.size}."
     finding = about(cluster, ID, "blocker", summary, "pods")
     finding.capacity, finding.ends_with_another = Capacity(room.label, demand.peak, room.size), True
@@ -131,7 +130,7 @@ def _pod_shortage(cluster: Obj, demand: Demand, room: Room, mask: int) -> Draft:
     return finding
 
 
-def _judge_node_network(snapshot: Snapshot, cluster: Obj, demand: Demand, room: Room) -> Draft | None:
+def _judge_node_network(snapshot: Snapshot, cluster: Obj, demand: Demand, room: Room) -> Diagnosis | None:
     if room.is_boundless:
         return None
     need = room.taken + demand.peak

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from ..._facts.node_demand import demand_of
 from ..._facts.node_networks import Room
-from ..._facts.nodes import Group, nodes_of
+from ..._facts.nodes import NodeGroup, nodes_of
 from ..._facts.progress import progress_of
 from ..._judging.check import halted
 from ..._model import kinds
-from ..._model.diagnosis import Blocked, Draft, Obstacle, Undo, about
+from ..._model.diagnosis import Blocked, Diagnosis, Obstacle, Undo, about
 from ..._model.fields import machine_version, same_version, topology_pools
 from ..._model.objects import OUR_PREFIX, Json, Obj, dig
 from ..._model.snapshot import Snapshot
@@ -42,7 +42,7 @@ class Shrinking:
         return f"{self.pool}: {self.size} to {self.smaller}"
 
 
-def judge(snapshot: Snapshot, settings: Settings, cluster: Obj, short: list[Room]) -> Draft | None:
+def judge(snapshot: Snapshot, settings: Settings, cluster: Obj, short: list[Room]) -> Diagnosis | None:
     """short: the rooms that the upgrade does not fit into."""
     if NOTE in cluster.annotations:
         return _under_way(snapshot, settings, cluster)
@@ -75,12 +75,12 @@ def is_upgrading(snapshot: Snapshot, cluster: Obj) -> bool:
 def least_shrinking(snapshot: Snapshot, cluster: Obj, pool: str, short: list[Room]) -> Shrinking:
     """Raises Blocked where this pool cannot make the room."""
     entry, group = _topology_entry(cluster, pool), _group(snapshot, cluster, pool)
-    if entry is None or group is None or group.holder is None:
+    if entry is None or group is None or group.machine_owner is None:
         raise _unfit(f"{cluster} has no running pool {pool}.")
-    if reasons := off_limits(cluster) + halted(group.holder):
+    if reasons := off_limits(cluster) + halted(group.machine_owner):
         raise Blocked(*reasons)
     size = entry.get("replicas")
-    if size is None or AUTOSCALED in {*group.holder.annotations, *(dig(entry, "metadata", "annotations") or ())}:
+    if size is None or AUTOSCALED in {*group.machine_owner.annotations, *(dig(entry, "metadata", "annotations") or ())}:
         raise _unfit(f"Pool {pool} is autoscaled, and the autoscaler would undo the change.")
     for smaller in reversed(range(size)):
         demand = demand_of(snapshot, cluster, {pool: smaller})
@@ -99,7 +99,7 @@ def _topology_entry(cluster: Obj, pool: str) -> Json | None:
     return next((entry for entry in topology_pools(cluster) if entry.get("name") == pool), None)
 
 
-def _group(snapshot: Snapshot, cluster: Obj, pool: str) -> Group | None:
+def _group(snapshot: Snapshot, cluster: Obj, pool: str) -> NodeGroup | None:
     return next((group for group in nodes_of(snapshot, cluster).pools if group.name == pool), None)
 
 
@@ -109,7 +109,7 @@ def _resize(cluster: Obj, pool: str, replicas: int, final: bool = False) -> Chan
     return Change((*entry, "replicas"), replicas, guard=(*entry, "name"), final=final)
 
 
-def _with_the_rest(finding: Draft, snapshot: Snapshot, cluster: Obj, shrinking: Shrinking) -> Draft:
+def _with_the_rest(finding: Diagnosis, snapshot: Snapshot, cluster: Obj, shrinking: Shrinking) -> Diagnosis:
     finding.steps += _shrink_the_pool(snapshot, cluster, shrinking)
     finding.nodes_lost = shrinking.size - shrinking.smaller
     finding.undo = Undo(True, "Restore gives the pool its size back at once. The nodes that went are built anew.")
@@ -121,7 +121,7 @@ def _with_the_rest(finding: Draft, snapshot: Snapshot, cluster: Obj, shrinking: 
 
 def _shrink_the_pool(snapshot: Snapshot, cluster: Obj, shrinking: Shrinking) -> Iterator[Step]:
     group = _group(snapshot, cluster, shrinking.pool)
-    pool = group.holder if group else None
+    pool = group.machine_owner if group else None
     if group and pool and group.desired > shrinking.smaller and not same_version(machine_version(pool), group.target):
         # The topology hands nothing down to a pool that waits for its version, not even its size.
         change = Change(("spec", "replicas"), shrinking.smaller)
@@ -147,7 +147,7 @@ def _still_shrinking(snapshot: Snapshot, cluster: Obj, shrinking: Shrinking) -> 
     return why_it_stays(leaving) if leaving else f"Pool {group.name} still has {count(len(group.machines), 'Machine')}."
 
 
-def _under_way(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Draft:
+def _under_way(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Diagnosis:
     noted = re.fullmatch(r"(\S+): (\d+) to (\d+)", cluster.annotations[NOTE])
     if noted is None:
         finding = about(cluster, ID, "warning", f"The annotation {NOTE} of {cluster} cannot be read.", "size-back")

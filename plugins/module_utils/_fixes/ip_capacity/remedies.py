@@ -11,7 +11,7 @@ from ..._facts.node_networks import Room, cidrs, declared_ranges
 from ..._facts.nodes import nodes_of
 from ..._judging.check import halted
 from ..._model import kinds
-from ..._model.diagnosis import Draft, Obstacle, Undo, about
+from ..._model.diagnosis import Diagnosis, Obstacle, Undo, about
 from ..._model.fields import pool_strategy_keys, rollout_strategy, topology_pools, vm_address
 from ..._model.objects import OUR_PREFIX, Obj
 from ..._model.snapshot import Snapshot
@@ -42,7 +42,7 @@ def in_effect(cluster: Obj, which: str) -> list[Network]:
     return cidrs(cluster.annotations.get(old_range_key(which), "").split(",")) or configured(cluster, which)
 
 
-def widen(snapshot: Snapshot, cluster: Obj, wanted: Mapping[str, Network]) -> Draft | None:
+def widen(snapshot: Snapshot, cluster: Obj, wanted: Mapping[str, Network]) -> Diagnosis | None:
     due = {which: cidr for which, cidr in sorted(wanted.items()) if cidr not in configured(cluster, which)}
     if not due:
         return _unconfirmed(cluster)
@@ -85,7 +85,7 @@ def widen(snapshot: Snapshot, cluster: Obj, wanted: Mapping[str, Network]) -> Dr
     return finding
 
 
-def _unconfirmed(cluster: Obj) -> Draft | None:
+def _unconfirmed(cluster: Obj) -> Diagnosis | None:
     edited = [which for which in RANGES if old_range_key(which) in cluster.annotations]
     if not edited:
         return None
@@ -146,7 +146,7 @@ def _contains(outer: Network, inner: Network) -> bool:
     return _overlap(outer, inner) and outer.prefixlen < inner.prefixlen
 
 
-def no_surge(snapshot: Snapshot, cluster: Obj, demand: Demand, rooms: list[Room]) -> Draft | None:
+def no_surge(snapshot: Snapshot, cluster: Obj, demand: Demand, rooms: list[Room]) -> Diagnosis | None:
     live = {pool.name: strategy_of(pool) for pool in nodes_of(snapshot, cluster).pools}
     changes = [
         change
@@ -205,5 +205,5 @@ def off_limits(cluster: Obj) -> list[Obstacle]:
     return reasons
 
 
-def refused(finding: Draft, obstacles: Iterable[Obstacle]) -> Draft:
+def refused(finding: Diagnosis, obstacles: Iterable[Obstacle]) -> Diagnosis:
     return finding.stand_back(obstacles, "That is refused.")

@@ -20,7 +20,7 @@ from ..._facts.addon_usage import (
 from ..._judging.check import Check, Saving, Underway
 from ..._judging.evaluation import is_ignored
 from ..._model import kinds
-from ..._model.diagnosis import Draft, Obstacle, Severity, Undo
+from ..._model.diagnosis import Diagnosis, Obstacle, Severity, Undo
 from ..._model.fields import version_numbers
 from ..._model.objects import OUR_PREFIX, Obj
 from ..._model.snapshot import Snapshot
@@ -45,15 +45,15 @@ REDIRECT_FIRST = (
 )
 
 
-def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft]:
+def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis]:
     for kind in KINDS:
         if kind != kinds.ADDON_DEFINITION:
             snapshot.all(kind)  # Without any of these, not even "no orphan" is known.
-    usage = Usage(snapshot)
+    usage = Usage(snapshot, every_machine=not settings.narrowed or ID in settings.checks)
     yield from _findings(usage, settings, _cni_releases(usage), None)
 
 
-def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft]:
+def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Diagnosis]:
     """Once the release has gone, no cluster's objects are needed: only its definition is left to judge."""
     name = underway.diagnosis.key[-1]
     usage = Usage(snapshot, every_machine=False)
@@ -75,9 +75,9 @@ def _cni_releases(usage: Usage) -> list[Obj]:
     return releases
 
 
-def _findings(usage: Usage, settings: Settings, cni_releases: list[Obj], underway: Underway | None) -> list[Draft]:
-    findings: list[Draft] = []
-    deletable: dict[Obj, Draft] = {}
+def _findings(usage: Usage, settings: Settings, cni_releases: list[Obj], underway: Underway | None) -> list[Diagnosis]:
+    findings: list[Diagnosis] = []
+    deletable: dict[Obj, Diagnosis] = {}
     for release in cni_releases:
         suffix = release_suffix(release.name)
         if suffix is None:
@@ -91,8 +91,7 @@ def _findings(usage: Usage, settings: Settings, cni_releases: list[Obj], underwa
     going = {
         release: finding
         for release, finding in deletable.items()
-        if finding.id not in staying
-        and not is_ignored(finding.frozen(), usage.snapshot, settings.ignore, settings.supervisor)
+        if finding.id not in staying and not is_ignored(finding, usage.snapshot, settings.ignore, settings.supervisor)
     }
     _plan_definitions(usage, going)
     findings += _definitions_without_release(usage, underway)
@@ -104,7 +103,7 @@ def _findings(usage: Usage, settings: Settings, cni_releases: list[Obj], underwa
     return findings
 
 
-def _finding(name: str, severity: Severity, summary: str, *evidence: str) -> Draft:
+def _finding(name: str, severity: Severity, summary: str, *evidence: str) -> Diagnosis:
     absent = (
         kinds.RELEASE,
         kinds.TANZU_RELEASE,
@@ -113,12 +112,12 @@ def _finding(name: str, severity: Severity, summary: str, *evidence: str) -> Dra
         kinds.ADDON_CONFIG,
         kinds.ADDON_INSTALL,
     )
-    return Draft(
+    return Diagnosis(
         check=ID, key=(name,), severity=severity, summary=summary, evidence=list(evidence), rests_on_absence=absent
     )
 
 
-def _judge_orphan(usage: Usage, release: Obj, suffix: str) -> Iterator[Draft]:
+def _judge_orphan(usage: Usage, release: Obj, suffix: str) -> Iterator[Diagnosis]:
     gone = f"No KubernetesRelease or TanzuKubernetesRelease matches {suffix}."
     finding = _finding(
         release.name, "blocker", f"AddonRelease {release.name} is an orphan that an upgrade could select.", gone
@@ -179,7 +178,7 @@ def _deletion(obj: Obj, dependent: bool = False, if_denied: tuple[str, ...] = ()
     return [delete, until_gone(obj)]
 
 
-def _plan_definitions(usage: Usage, going: dict[Obj, Draft]) -> None:
+def _plan_definitions(usage: Usage, going: dict[Obj, Diagnosis]) -> None:
     """A definition that several orphans share goes with the last of them."""
     leaving = {release.name for release in going}
     for (namespace, name), release in {definition_of(release): release for release in going}.items():
@@ -201,7 +200,7 @@ def _plan_definitions(usage: Usage, going: dict[Obj, Draft]) -> None:
         finding.steps += _deletion(definition, dependent=True)
 
 
-def _definitions_without_release(usage: Usage, underway: Underway | None) -> Iterator[Draft]:
+def _definitions_without_release(usage: Usage, underway: Underway | None) -> Iterator[Diagnosis]:
     # Where the Supervisor refused the mark, the fix that is under way stands in for it.
     remembered = (
         {write.target.uid: underway.diagnosis.key[-1] for write in underway.diagnosis.writes} if underway else {}

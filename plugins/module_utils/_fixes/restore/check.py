@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ..._judging.check import Check, Reversal, Underway
-from ..._model.diagnosis import Draft
+from ..._model.diagnosis import Diagnosis
 from ..._model.objects import Json
 from ..._model.snapshot import Snapshot
-from ..._model.steps import Recorded
+from ..._model.steps import RecordedWrite
 from ..._options.settings import Settings
 from ..._util.errors import NoVCenter
 from .deletions import recreation
@@ -19,12 +19,12 @@ from .patches import reversion
 from .subject import ID, finding_for, kind_of
 
 
-def check_for(history: list[Recorded], fixes: Mapping[str, Check]) -> Check:
-    by_finding: dict[str, list[Recorded]] = {}
+def check_for(history: list[RecordedWrite], fixes: Mapping[str, Check]) -> Check:
+    by_finding: dict[str, list[RecordedWrite]] = {}
     for recorded in history:
         by_finding.setdefault(recorded.intent["finding"], []).append(recorded)
 
-    def undo(snapshot: Snapshot, settings: Settings, entries: list[Recorded]) -> Iterator[Draft]:
+    def undo(snapshot: Snapshot, settings: Settings, entries: list[RecordedWrite]) -> Iterator[Diagnosis]:
         fix = fixes.get(entries[0].intent["check"])
         if fix and (reason := fix.reversal.impossible.get(kind_of(entries[0].intent["step"]["object"]))):
             finding = finding_for(entries[0].intent, f"{entries[0].intent['finding']} is not undone.")
@@ -40,21 +40,21 @@ def check_for(history: list[Recorded], fixes: Mapping[str, Check]) -> Check:
         yield from filter(None, [recreation(snapshot, entry, reversal) for entry in reversed(deletions.values())])
         yield from filter(None, [reversion(snapshot, settings, entries, set(deletions), reversal)])
 
-    def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | NoVCenter]:
+    def judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | NoVCenter]:
         for entries in reversed(by_finding.values()):
             try:
                 yield from undo(snapshot, settings, entries)
             except NoVCenter as unknown:
                 yield unknown
 
-    def revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft]:
+    def revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Diagnosis]:
         known = underway.diagnosis
-        return (draft for draft in undo(snapshot, settings, by_finding[known.aliases[0]]) if draft.id == known.id)
+        return (each for each in undo(snapshot, settings, by_finding[known.aliases[0]]) if each.id == known.id)
 
     return Check(ID, judge, (), applies=lambda _snapshot: True, revisit=revisit)
 
 
-def narrowed(history: list[Recorded], settings: Settings) -> tuple[list[Recorded], Settings]:
+def narrowed(history: list[RecordedWrite], settings: Settings) -> tuple[list[RecordedWrite], Settings]:
     """The entries that the options select, and settings under which the restore's own findings are in scope."""
 
     def selected(intent: Json) -> bool:

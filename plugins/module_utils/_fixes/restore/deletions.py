@@ -8,10 +8,10 @@ import copy
 from collections.abc import Iterator
 
 from ..._judging.check import Reversal, halted
-from ..._model.diagnosis import Draft, Obstacle, Undo
+from ..._model.diagnosis import Diagnosis, Obstacle, Undo
 from ..._model.objects import OUR_PREFIX, Json, Obj
 from ..._model.snapshot import Snapshot
-from ..._model.steps import Recorded, Write
+from ..._model.steps import RecordedWrite, Write
 from ..._util.text import digest
 from .subject import cluster_halted, finding_for, kind_of
 
@@ -21,7 +21,7 @@ _SET_BY_THE_SERVER = (
 )  # fmt: skip
 
 
-def recreation(snapshot: Snapshot, entry: Recorded, reversal: Reversal) -> Draft | None:
+def recreation(snapshot: Snapshot, entry: RecordedWrite, reversal: Reversal) -> Diagnosis | None:
     if entry.backup is None:
         return None
     old = Obj(kind_of(entry.backup), entry.backup)

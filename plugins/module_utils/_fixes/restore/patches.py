@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._judging.check import Reversal, Revert, halted
-from ..._model.diagnosis import Blocked, Draft, Obstacle, Undo
+from ..._model.diagnosis import Blocked, Diagnosis, Obstacle, Undo
 from ..._model.objects import PAUSED, Json, Obj
 from ..._model.snapshot import Snapshot
-from ..._model.steps import Change, Path, Recorded, Step, Write, annotation, parse_pointer, pointer
+from ..._model.steps import Change, Path, RecordedWrite, Step, Write, annotation, parse_pointer, pointer
 from ..._options.settings import Settings
 from ..._util.text import digest, parse_time
 from .subject import cluster_halted, finding_for, kind_of
@@ -51,7 +51,7 @@ class _Unit:
                 yield Obstacle(f"{target}: {pointer(path)} is now {now!r}, which the run did not write.", BY_HAND)
 
 
-def _units(entries: list[Recorded], reversal: Reversal) -> list[_Unit]:
+def _units(entries: list[RecordedWrite], reversal: Reversal) -> list[_Unit]:
     units: dict[tuple[str, str], _Unit] = {}
     for step in (entry.intent["step"] for entry in entries):
         for change in step.get("changes", ()):
@@ -63,8 +63,8 @@ def _units(entries: list[Recorded], reversal: Reversal) -> list[_Unit]:
 
 
 def reversion(
-    snapshot: Snapshot, settings: Settings, entries: list[Recorded], deleted: set[str], reversal: Reversal
-) -> Draft | None:
+    snapshot: Snapshot, settings: Settings, entries: list[RecordedWrite], deleted: set[str], reversal: Reversal
+) -> Diagnosis | None:
     intent = entries[0].intent
     touched = [entry.intent["step"]["object"] for entry in entries]
     due: dict[Obj, list[Change]] = {}

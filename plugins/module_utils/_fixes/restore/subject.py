@@ -6,15 +6,15 @@ from __future__ import annotations
 
 from ..._judging.check import halted
 from ..._model import kinds
-from ..._model.diagnosis import Draft, Obstacle
+from ..._model.diagnosis import Diagnosis, Obstacle
 from ..._model.objects import Json
 from ..._model.snapshot import Snapshot
 
 ID = "restore"
 
 
-def finding_for(intent: Json, summary: str, *key: str) -> Draft:
-    return Draft(
+def finding_for(intent: Json, summary: str, *key: str) -> Diagnosis:
+    return Diagnosis(
         check=ID,
         key=(*intent["finding"].split("/"), *key),
         severity="warning",

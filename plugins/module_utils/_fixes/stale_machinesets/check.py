@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ..._judging.check import Check, Prospect, Reversal, for_each_cluster, halted
 from ..._model import kinds
-from ..._model.diagnosis import Diagnosis, Draft, Obstacle, Outlook, Undo, about
+from ..._model.diagnosis import Diagnosis, Obstacle, Outlook, Undo, about
 from ..._model.fields import Reference, machine_shape, templates_of
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
@@ -30,7 +30,7 @@ NO_POOL = Obstacle(
 UNDO = Undo(False, "Restore can create the MachineSet again, on consent. Deleted nodes do not come back.")
 
 
-def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
     incomplete = False
     try:
         for result in for_each_cluster(_judge_cluster)(snapshot, settings):
@@ -43,14 +43,14 @@ def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
         yield from _suspects(snapshot)
 
 
-def _judge_cluster(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Draft]:
+def _judge_cluster(snapshot: Snapshot, settings: Settings, cluster: Obj) -> Iterator[Diagnosis]:
     for machine_set in snapshot.of_cluster(kinds.MACHINE_SET, cluster):
         missing = gates.missing_templates(snapshot, machine_set)
         if missing:
             yield _judge_set(snapshot, cluster, machine_set, missing, cluster.path in settings.retire)
 
 
-def _judge_set(snapshot: Snapshot, cluster: Obj, machine_set: Obj, missing: list[Reference], retire: bool) -> Draft:
+def _judge_set(snapshot: Snapshot, cluster: Obj, machine_set: Obj, missing: list[Reference], retire: bool) -> Diagnosis:
     tended = is_tended(snapshot, cluster, machine_set)
     finding = _diagnosis(cluster, machine_set, missing, tended)
     if machine_set.terminating:
@@ -92,7 +92,7 @@ def _judge_set(snapshot: Snapshot, cluster: Obj, machine_set: Obj, missing: list
     return finding
 
 
-def _diagnosis(cluster: Obj, machine_set: Obj, missing: list[Reference], tended: bool) -> Draft:
+def _diagnosis(cluster: Obj, machine_set: Obj, missing: list[Reference], tended: bool) -> Diagnosis:
     wanted, counted = machine_set.at("spec", "replicas") or 0, machine_set.at("status", "replicas") or 0
     blocking = max(wanted, counted) > 0 and not tended
     effect = "holds up its pool's rollout" if blocking else "only fills the controller's log"
@@ -107,7 +107,7 @@ def _diagnosis(cluster: Obj, machine_set: Obj, missing: list[Reference], tended:
     return finding
 
 
-def _plan(finding: Draft, stale: StaleSet, retire: bool) -> None:
+def _plan(finding: Diagnosis, stale: StaleSet, retire: bool) -> None:
     name, nodes = stale.machine_set.name, [node_label(machine) for machine in stale.machines]
     blocking = finding.severity == "blocker"
     if nodes and stale.tended:
@@ -132,7 +132,7 @@ def _plan(finding: Draft, stale: StaleSet, retire: bool) -> None:
             f"{count(len(nodes), 'node')} at once: {listed(nodes)}."
         )
         finding.next_steps = [
-            "Deleting the set drains all its nodes together: pods go down, or their disruption budgets stall the drain."
+            "Deleting the set drains all its nodes together: pods go down, or their PodDisruptionBudgets stall the drain."
         ]
         if not any(retirement.obstacles(stale)):
             gentler = f"Have its nodes drained and replaced one at a time: run again with {_retiring(stale)}"
@@ -148,15 +148,15 @@ def _retiring(stale: StaleSet) -> str:
     return extra_variable("vks_retire", stale.cluster.path)
 
 
-def _refused(finding: Draft, obstacles: list[Obstacle]) -> Draft:
+def _refused(finding: Diagnosis, obstacles: list[Obstacle]) -> Diagnosis:
     return finding.stand_back(obstacles, "It is not safe to delete.", "Do not delete the set by hand.")
 
 
-def _suspects(snapshot: Snapshot) -> Iterator[Draft]:
+def _suspects(snapshot: Snapshot) -> Iterator[Diagnosis]:
     """What a pasted MachineSet shows on its own."""
     for machine_set in snapshot.in_view(kinds.MACHINE_SET):
         if any(kind == kinds.LEGACY_TEMPLATE for kind, _name in templates_of(machine_set)):
-            yield Draft(
+            yield Diagnosis(
                 check=ID,
                 key=(machine_set.namespace, machine_set.name, "suspect"),
                 severity="warning",

@@ -20,13 +20,13 @@ RECREATE = "Create the pool's missing template again under its old name, from a 
 _NEVER_A_SETS = (kinds.VM, kinds.LOAD_BALANCER, kinds.VIRTUAL_NETWORK, kinds.SUBNET_SET)
 
 
-def missing_templates(snapshot: Snapshot, holder: Obj) -> list[Reference]:
+def missing_templates(snapshot: Snapshot, machine_owner: Obj) -> list[Reference]:
     missing = []
-    for kind, name in templates_of(holder):
+    for kind, name in templates_of(machine_owner):
         # Where the old kind is no longer served, kubectl cannot save it. The finding is then provisional.
         unsaved = kind == kinds.LEGACY_TEMPLATE and not snapshot.source.proves_absence(kind)
         try:
-            found = snapshot.find(kind, holder.namespace, name)
+            found = snapshot.find(kind, machine_owner.namespace, name)
         except Unknown:
             if not unsaved:
                 raise

@@ -40,7 +40,9 @@ def steps(stale: StaleSet) -> Iterator[Step]:
     yield from (until_removed(machine) for machine in stale.machines if machine.terminating)
     size, scaled_to = stale.pool.at("spec", "replicas") or 0, stale.current.at("spec", "replicas") or 0
     pools = nodes_of(stale.snapshot, stale.cluster).pools
-    workers = [m for pool in pools if pool.holder and pool.holder.uid == stale.pool.uid for m in pool.machines]
+    workers = [
+        m for pool in pools if pool.machine_owner and pool.machine_owner.uid == stale.pool.uid for m in pool.machines
+    ]
     old = {m.uid for m in (*workers, *stale.machines) if not m.terminating and not m.controlled_by(stale.current)}
     for gone, machine in enumerate(oldest_first([machine for machine in stale.machines if machine.uid in old])):
         needed = min(size, size - len(old) + gone + _may_surge(stale))

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from ..._judging.check import Check, Prospect, Reversal, Saving, Underway
 from ..._model import kinds, vcenter
-from ..._model.diagnosis import Blocked, Diagnosis, Draft, Outlook, Severity, Undo
+from ..._model.diagnosis import Blocked, Diagnosis, Outlook, Severity, Undo
 from ..._model.fields import vm_address
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
@@ -19,8 +19,7 @@ from ..._options.settings import Settings
 from ..._util.errors import NoVCenter, Unknown
 from ..._util.text import count, listed
 from ..vcenter_gates import against_writing
-from . import vcenter_dns as dns
-from . import vm_operator
+from . import vcenter_dns, vm_operator
 
 ID = "vmop_nameservers"
 PLACEHOLDER = "<worker_dns>"
@@ -34,7 +33,7 @@ def _applies(snapshot: Snapshot) -> bool:
     return bool(vm_operator.read_config(snapshot) or vm_operator.read_deployment(snapshot))
 
 
-def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
+def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Diagnosis | Unknown]:
     config = vm_operator.read_config(snapshot)
     finding = _judge_value(snapshot, settings, config, lambda: _deployment_is_hidden(snapshot))
     if finding and config:
@@ -43,7 +42,7 @@ def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
         except Unknown as unknown:
             yield unknown
     try:
-        for at_the_source in dns.judge(ID, snapshot, settings, config):
+        for at_the_source in vcenter_dns.judge(ID, snapshot, settings, config):
             if finding and at_the_source.steps:
                 at_the_source.affects, finding.ends_with_another = finding.affects, True
             yield at_the_source
@@ -52,11 +51,11 @@ def _judge(snapshot: Snapshot, settings: Settings) -> Iterator[Draft | Unknown]:
     yield from filter(None, [finding])
 
 
-def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Draft]:
+def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iterator[Diagnosis]:
     """No gate rests on the waiting VMs, so they are not listed again."""
-    if underway.diagnosis.key == dns.KEY:
-        found = dns.judge(ID, snapshot, settings, vm_operator.read_config(snapshot))
-        yield from (each for each in found if each.key == dns.KEY)
+    if underway.diagnosis.key == vcenter_dns.KEY:
+        found = vcenter_dns.judge(ID, snapshot, settings, vm_operator.read_config(snapshot))
+        yield from (each for each in found if each.key == vcenter_dns.KEY)
         return
     restarts = any(write.target.kind == kinds.DEPLOYMENT for write in underway.diagnosis.writes)
     yield from filter(None, [_judge_value(snapshot, settings, vm_operator.read_config(snapshot), lambda: not restarts)])
@@ -64,7 +63,7 @@ def _revisit(snapshot: Snapshot, settings: Settings, underway: Underway) -> Iter
 
 def _judge_value(
     snapshot: Snapshot, settings: Settings, config: Obj | None, is_hidden: Callable[[], bool]
-) -> Draft | None:
+) -> Diagnosis | None:
     if config is None:
         finding = _finding(
             "warning", f"ConfigMap {vm_operator.CONFIG_NAME} is missing, so new nodes get no nameservers from it."
@@ -92,11 +91,11 @@ def _judge_value(
     return finding
 
 
-def _finding(severity: Severity, summary: str) -> Draft:
-    return Draft(check=ID, key=(vm_operator.NAMESPACE, vm_operator.CONFIG_NAME), severity=severity, summary=summary)
+def _finding(severity: Severity, summary: str) -> Diagnosis:
+    return Diagnosis(check=ID, key=(vm_operator.NAMESPACE, vm_operator.CONFIG_NAME), severity=severity, summary=summary)
 
 
-def _unusable(snapshot: Snapshot, settings: Settings, config: Obj, is_hidden: Callable[[], bool]) -> Draft:
+def _unusable(snapshot: Snapshot, settings: Settings, config: Obj, is_hidden: Callable[[], bool]) -> Diagnosis:
     value = config.at(*vm_operator.NAMESERVERS)
     joined = words(value)
     if not str(value or "").strip():
@@ -125,9 +124,9 @@ def _unusable(snapshot: Snapshot, settings: Settings, config: Obj, is_hidden: Ca
 
 
 def _in_vcenter(snapshot: Snapshot) -> list[str] | None:
-    """The ConfigMap can be mended without vCenter."""
+    """The ConfigMap can be fixed without vCenter."""
     with suppress(NoVCenter):
-        return dns.servers(snapshot)
+        return vcenter_dns.servers(snapshot)
     return None
 
 
@@ -141,7 +140,7 @@ def _deployment_is_hidden(snapshot: Snapshot) -> bool:
     return False
 
 
-def _half_done(snapshot: Snapshot, config: Obj) -> Draft:
+def _half_done(snapshot: Snapshot, config: Obj) -> Diagnosis:
     finding = _finding("warning", "An earlier run wrote VM Operator's nameservers and did not see its restart through.")
     finding.next_steps = [SET_IN_VCENTER] if _in_vcenter(snapshot) is None else []
     if deployment := _restartable(snapshot, finding):
@@ -150,7 +149,7 @@ def _half_done(snapshot: Snapshot, config: Obj) -> Draft:
     return finding
 
 
-def _restartable(snapshot: Snapshot, finding: Draft) -> Obj | None:
+def _restartable(snapshot: Snapshot, finding: Diagnosis) -> Obj | None:
     deployment = vm_operator.read_deployment(snapshot)
     if obstacles := vm_operator.against_restart(deployment):
         finding.stand_back(obstacles)
@@ -161,7 +160,7 @@ def _restartable(snapshot: Snapshot, finding: Draft) -> Obj | None:
     return deployment
 
 
-def _add_waiting_vms(snapshot: Snapshot, finding: Draft, lenient: bool) -> None:
+def _add_waiting_vms(snapshot: Snapshot, finding: Diagnosis, lenient: bool) -> None:
     waiting = [
         vm
         for vm in snapshot.in_view(kinds.VM)
@@ -194,7 +193,7 @@ def _has_another_reason(vm: Obj) -> bool:
     )
 
 
-def _watch(finding: Draft, vms: list[Obj]) -> Wait:
+def _watch(finding: Diagnosis, vms: list[Obj]) -> Wait:
     """Without a restart, only a VM that gets its address shows that the value has arrived."""
     restart = next((write for write in finding.writes if write.optional), None)
     watched = vms[:MOST_WATCHED]
@@ -215,7 +214,7 @@ def _write_back(snapshot: Snapshot, config: Obj, changes: list[Change]) -> list[
     if config.kind == vcenter.SUPERVISOR:
         if changes and (closed := against_writing(snapshot)):
             raise Blocked(*closed)
-        return dns.write_steps(config, changes[0].value) if changes else []
+        return vcenter_dns.write_steps(config, changes[0].value) if changes else []
     if not changes and vm_operator.RESTART_PENDING not in config.annotations:
         return []
     if changes and _deployment_is_hidden(snapshot):
@@ -233,7 +232,7 @@ def _outlook(diagnosis: Diagnosis, prospect: Prospect) -> Outlook:
     if diagnosis.severity == "blocker":
         return "stalls"
     is_usable = vm_operator.usable_nameservers(vm_operator.read_config(prospect.snapshot))
-    return None if is_usable or diagnosis.key[0] == dns.KEY[0] else "risk"
+    return None if is_usable or diagnosis.key[0] == vcenter_dns.KEY[0] else "risk"
 
 
 def _saved_keys(obj: Obj) -> tuple[str, ...]:

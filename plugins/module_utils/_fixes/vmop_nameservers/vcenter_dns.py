@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._model import vcenter
-from ..._model.diagnosis import Draft, Obstacle, Undo
+from ..._model.diagnosis import Diagnosis, Obstacle, Undo
 from ..._model.objects import Obj
 from ..._model.snapshot import Snapshot
 from ..._model.steps import Change, Step, Wait, Write
@@ -33,7 +33,7 @@ def servers(snapshot: Snapshot) -> list[str] | None:
     return list(filter(None, map(nameserver_address, supervisor.at(*vcenter.DNS)))) if supervisor else None
 
 
-def judge(check: str, snapshot: Snapshot, settings: Settings, config: Obj | None) -> Iterator[Draft]:
+def judge(check: str, snapshot: Snapshot, settings: Settings, config: Obj | None) -> Iterator[Diagnosis]:
     supervisor, in_vcenter, in_use = _readable(snapshot), servers(snapshot), vm_operator.usable_nameservers(config)
     if supervisor is None:
         return
@@ -45,7 +45,7 @@ def judge(check: str, snapshot: Snapshot, settings: Settings, config: Obj | None
         f"{name} has {listed(each)}" for name, each in others.items() if each and {*each} != {*in_vcenter}
     ]:
         summary = f"The nameservers disagree: vCenter has {listed(in_vcenter)}, and {' and '.join(differing)}."
-        finding = Draft(check=check, key=("vcenter", "disagreement"), severity="warning", summary=summary)
+        finding = Diagnosis(check=check, key=("vcenter", "disagreement"), severity="warning", summary=summary)
         finding.evidence = [
             "A usable value is never overwritten. vCenter may write its own into the ConfigMap at any time."
         ]
@@ -55,10 +55,10 @@ def judge(check: str, snapshot: Snapshot, settings: Settings, config: Obj | None
         yield finding
 
 
-def _empty(check: str, snapshot: Snapshot, settings: Settings, supervisor: Obj, config: Obj | None) -> Draft:
+def _empty(check: str, snapshot: Snapshot, settings: Settings, supervisor: Obj, config: Obj | None) -> Diagnosis:
     wanted, in_use = list(settings.nameservers), vm_operator.usable_nameservers(config)
     summary = "vCenter has no DNS servers for the workload network, and may pass that on to VM Operator at any time."
-    finding = Draft(check=check, key=KEY, severity="warning", summary=summary)
+    finding = Diagnosis(check=check, key=KEY, severity="warning", summary=summary)
     finding.evidence = [
         f"{supervisor.at('status', 'name')} in {supervisor.at('status', 'vcenter')} has worker_DNS: {supervisor.at(*vcenter.DNS)}."
     ]

@@ -13,7 +13,7 @@ from ..._readiness.capacity import Claim
 
 
 @dataclass
-class Candidate:
+class ClusterUpgrade:
     supervisor: str
     case: Case
     release: str | None

@@ -17,8 +17,8 @@ from ..._runs.fleet_review import review
 from ..._runs.record import add_new
 from ..._util.text import count, listed
 from ..session import Session
-from .candidate import Candidate
-from .supervisor import Site
+from .candidate import ClusterUpgrade
+from .supervisor import SupervisorUpgrade
 
 # Each scan holds its Supervisor's objects in memory.
 SCANS_AT_ONCE = 4
@@ -26,82 +26,88 @@ _NEVER = datetime.min.replace(tzinfo=timezone.utc)
 HALTED = "No wave starts after a cluster that did not get through. Clear that one's cause, and run upgrade.yml again."
 
 
-class Fleet:
+class FleetUpgrade:
     def __init__(self, sessions: list[Session], show: Callable[[str], None]) -> None:
         self._halt = Event()
-        self._sites = [Site(session, show, self._halt) for session in sessions]
+        self._supervisors = [SupervisorUpgrade(session, show, self._halt) for session in sessions]
         self._run, self._show = sessions[0].run, show
         # Why no further wave starts, where no cluster has failed.
         self._blind: str | None = None
         self._is_dry = any(session.dry_run for session in sessions)
 
     def upgrade(self) -> None:
-        for site in self._sites:
-            site.check_input()
+        for supervisor in self._supervisors:
+            supervisor.check_input()
         self._require_one_set_of_waves()
-        if not any(site.session.record.slips for site in self._sites) or self._is_dry:
-            self._on_each(self._usable, Site.survey, SCANS_AT_ONCE)
+        if not any(supervisor.session.record.input_errors for supervisor in self._supervisors) or self._is_dry:
+            self._on_each(self._usable, SupervisorUpgrade.survey, SCANS_AT_ONCE)
         self._require_one_minor()
         if self._is_refused():
             return
         if self._is_dry:
-            self._on_each(self._usable, Site.rehearse, SCANS_AT_ONCE)
+            self._on_each(self._usable, SupervisorUpgrade.dry_run_first, SCANS_AT_ONCE)
             self._show_plan()
         else:
             self._catch_up()
             for number, wave in self._waves():
                 self._show(f"Wave {number}: {listed(self._label(each) for each in wave)}")
                 self._roll(wave)
-        for site in self._sites:
-            site.conclude(self._why_not_started(site))
+        for supervisor in self._supervisors:
+            supervisor.conclude(self._why_not_started(supervisor))
 
     @property
-    def _usable(self) -> list[Site]:
-        return [site for site in self._sites if site.is_usable]
+    def _usable(self) -> list[SupervisorUpgrade]:
+        return [supervisor for supervisor in self._supervisors if supervisor.is_usable]
 
     @staticmethod
-    def _on_each(sites: list[Site], work: Callable[[Site], None], at_once: int) -> None:
+    def _on_each(supervisors: list[SupervisorUpgrade], work: Callable[[SupervisorUpgrade], None], at_once: int) -> None:
         with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(work, sites))
+            list(pool.map(work, supervisors))
 
-    def _roll(self, wave: list[Candidate]) -> None:
-        self._on_each(self._usable, lambda site: site.roll(wave), len(self._sites))
+    def _roll(self, wave: list[ClusterUpgrade]) -> None:
+        self._on_each(self._usable, lambda supervisor: supervisor.roll(wave), len(self._supervisors))
 
     def _require_one_set_of_waves(self) -> None:
-        if len({site.session.settings.waves for site in self._usable}) > 1:
-            for site in self._usable:
+        if len({supervisor.session.settings.waves for supervisor in self._usable}) > 1:
+            for supervisor in self._usable:
                 add_new(
-                    site.session.record.slips, "vks_waves differs between hosts. The whole fleet has one set of waves."
+                    supervisor.session.record.input_errors,
+                    "vks_waves differs between hosts. The whole fleet has one set of waves.",
                 )
-                self._run.save_record(site.session.record)
+                self._run.save_record(supervisor.session.record)
 
     def _require_one_minor(self) -> None:
         """The marks of a night that was given up have run out, and those clusters would go on before the rest."""
-        sites = [
-            site for site in self._usable if site.session.settings.target_version == NEXT and not site.session.approval
+        supervisors = [
+            supervisor
+            for supervisor in self._usable
+            if supervisor.session.settings.target_version == NEXT and not supervisor.session.approval
         ]
         due = sorted(
-            (each for site in sites for each in site.candidates if each.is_due), key=lambda each: each.marked or _NEVER
+            (each for supervisor in supervisors for each in supervisor.candidates if each.is_due),
+            key=lambda each: each.marked or _NEVER,
         )
         if due and (due[-1].marked or _NEVER) - (due[0].marked or _NEVER) > MARK_LASTS:
             add_new(
-                sites[0].session.record.slips,
+                supervisors[0].session.record.input_errors,
                 f"vks_target_version: an earlier run with next took {self._label(due[-1])} a minor, and not {self._label(due[0])}. "
                 "Name the version, or narrow the scope.",
             )
-            self._run.save_record(sites[0].session.record)
+            self._run.save_record(supervisors[0].session.record)
 
     def _unseen(self) -> str | None:
-        for site in self._sites:
-            if site.session.record.status != "skipped" and (site.lost or not site.is_usable):
-                what = f"{listed(site.lost, 3)} on {site.name}" if site.lost else site.name
+        for supervisor in self._supervisors:
+            if supervisor.session.record.status != "skipped" and (supervisor.lost or not supervisor.is_usable):
+                what = f"{listed(supervisor.lost, 3)} on {supervisor.name}" if supervisor.lost else supervisor.name
                 return f"No upgrade starts while {what} cannot be read: one may be stuck there. Run again once that can be read."
         return None
 
-    def _missing_canary(self, wave: list[Candidate]) -> str | None:
+    def _missing_canary(self, wave: list[ClusterUpgrade]) -> str | None:
         """A plan names its canaries. Without one, a scope that lists several things starts with them."""
         session = self._usable[0].session
-        arrived = {(site.session.record.server, path) for site in self._sites for path in site.arrived}
+        arrived = {
+            (supervisor.session.record.server, path) for supervisor in self._supervisors for path in supervisor.arrived
+        }
         if approval := session.approval:
             canaries = [
                 (server, path)
@@ -117,9 +123,9 @@ class Fleet:
                 else None
             )
         turns = [
-            (each.turn(site.session.settings), each)
-            for site in self._usable
-            for each in site.candidates
+            (each.turn(supervisor.session.settings), each)
+            for supervisor in self._usable
+            for each in supervisor.candidates
             if each.case.outcome != "ignored"
         ]
         first = [each for turn, each in turns if turn == 0]
@@ -127,44 +133,48 @@ class Fleet:
             return f"{self._label(first[0])} is first in the scope, and has not arrived. Upgrade it first, or take it out of the scope."
         return None
 
-    def _session_of(self, candidate: Candidate) -> Session:
-        (site,) = (site for site in self._sites if site.name == candidate.supervisor)
-        return site.session
+    def _session_of(self, candidate: ClusterUpgrade) -> Session:
+        (supervisor,) = (supervisor for supervisor in self._supervisors if supervisor.name == candidate.supervisor)
+        return supervisor.session
 
-    def _planned_wave(self, candidate: Candidate) -> int:
+    def _planned_wave(self, candidate: ClusterUpgrade) -> int:
         return self._session_of(candidate).settings.pinned_waves.get(candidate.path, 0)
 
     def _is_refused(self) -> bool:
         run = self._run
         review(run)
         refusals = [*run.refusals, *([] if self._is_dry else run.write_blockers)]
-        if not run.policy.is_playbook:
-            record = self._sites[0].session.record
+        if not run.is_playbook:
+            record = self._supervisors[0].session.record
             add_new(record.errors, *refusals)
             run.save_record(record)
         return bool(refusals)
 
     def _catch_up(self) -> None:
         """What an earlier run left rolling comes first, and gives back the room that it holds."""
-        rolling = [each for site in self._usable for each in site.candidates if each.is_awaited]
+        rolling = [each for supervisor in self._usable for each in supervisor.candidates if each.is_awaited]
         if not rolling:
             return
         self._show(f"Waiting for {count(len(rolling), 'cluster')} already under way.")
         self._roll(rolling)
         if not self._halt.is_set():
             busy = {each.supervisor for each in rolling}
-            self._on_each([site for site in self._usable if site.name in busy], Site.survey, SCANS_AT_ONCE)
+            self._on_each(
+                [supervisor for supervisor in self._usable if supervisor.name in busy],
+                SupervisorUpgrade.survey,
+                SCANS_AT_ONCE,
+            )
 
-    def _queue(self) -> list[Candidate]:
+    def _queue(self) -> list[ClusterUpgrade]:
         due = [
-            ((self._planned_wave(each) or math.inf, each.turn(site.session.settings)), each)
-            for site in self._usable
-            for each in site.candidates
-            if each.is_due and not site.is_past_its_time
+            ((self._planned_wave(each) or math.inf, each.turn(supervisor.session.settings)), each)
+            for supervisor in self._usable
+            for each in supervisor.candidates
+            if each.is_due and not supervisor.is_past_its_time
         ]
         return [each for _turn, each in sorted(due, key=lambda pair: pair[0])]
 
-    def _waves(self) -> Iterator[tuple[int, list[Candidate]]]:
+    def _waves(self) -> Iterator[tuple[int, list[ClusterUpgrade]]]:
         total, number, taken = len(self._queue()), 1, set[int]()
         while not self._halt.is_set() and (queue := [each for each in self._queue() if id(each) not in taken]):
             wave = queue[: wave_size(self._usable[0].session.settings.waves, number, total)]
@@ -189,16 +199,18 @@ class Fleet:
                 admission = [line for line in each.case.more_evidence if line.startswith("Admission")]
                 self._show(" ".join([f"- {self._label(each)} to {each.release}.", *admission]))
         unseen = self._unseen()
-        for site in self._usable:
+        for supervisor in self._usable:
             if unseen:
-                site.session.record.warn(f"A real run would start nothing. {unseen}")
-            if site.is_past_its_time:
-                site.session.record.warn(f"A real run would start nothing. {self._why_not_started(site)}")
+                supervisor.session.record.warn(f"A real run would start nothing. {unseen}")
+            if supervisor.is_past_its_time:
+                supervisor.session.record.warn(f"A real run would start nothing. {self._why_not_started(supervisor)}")
 
-    def _label(self, candidate: Candidate) -> str:
-        return candidate.path + (f" on {candidate.supervisor}" if len(self._sites) > 1 else "")
+    def _label(self, candidate: ClusterUpgrade) -> str:
+        return candidate.path + (f" on {candidate.supervisor}" if len(self._supervisors) > 1 else "")
 
-    def _why_not_started(self, site: Site) -> str:
-        if site.is_usable and site.is_past_its_time and not self._halt.is_set():
-            return f"vks_start_until, {site.session.settings.start_until}, has passed. Run again with a later one."
+    def _why_not_started(self, supervisor: SupervisorUpgrade) -> str:
+        if supervisor.is_usable and supervisor.is_past_its_time and not self._halt.is_set():
+            return (
+                f"vks_start_until, {supervisor.session.settings.start_until}, has passed. Run again with a later one."
+            )
         return HALTED if self._halt.is_set() else self._blind or "Run upgrade.yml again."

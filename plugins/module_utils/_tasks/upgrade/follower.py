@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..._checks.stalls.check import leading_sentence, read_chain
+from ..._checks.stalls.check import leading_sentence, trace_of
 from ..._facts import progress
 from ..._model import kinds
 from ..._model.objects import Obj
@@ -38,7 +38,7 @@ class Follower:
     show: Callable[[str], None]
     # Gets each cluster as soon as its wait ends, with what holds it up, if anything does.
     ended: Callable[[str, str | None], None]
-    # A cluster that has just been mended has not moved for a long time, and needs a while to show that it does.
+    # A cluster that has just been fixed has not moved for a long time, and needs a while to show that it does.
     gives_grace: bool = False
     # Each cluster's last line, and since when it has been that.
     _shown: dict[str, tuple[str, float]] = field(default_factory=dict)
@@ -93,11 +93,11 @@ class Follower:
                 )
             return _Sight(f"{state.describe()}, finished", is_through=True)
         if progress.is_held_up(snapshot, settings, state):
-            chain = read_chain(Snapshot(self.source, [cluster.namespace]), settings, cluster)
-            if chain.is_held_up:
-                self.session.record.update_cluster(state.to_json() | {"link": chain.link})
-                leading = chain.explanations[0]
-                stall = f"{leading_sentence(chain)} {leading.advice(cluster)[0]}"
+            trace = trace_of(Snapshot(self.source, [cluster.namespace]), settings, cluster)
+            if trace.is_held_up:
+                self.session.record.update_cluster(state.to_json() | {"link": trace.stage})
+                leading = trace.explanations[0]
+                stall = f"{leading_sentence(trace)} {leading.advice(cluster)[0]}"
                 return _Sight(f"{state.describe()}, stuck: {leading.sentence}", stall=stall)
         settled = state.state in ("healthy", "degraded")
         return _Sight(f"{state.describe()}, {'not yet available and reconciled' if settled else 'rolling'}")

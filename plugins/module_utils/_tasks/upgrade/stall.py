@@ -35,9 +35,9 @@ def diagnose(session: Session, source: Source, path: str) -> list[Finding]:
     checks = [
         check for check in session.known_checks.values() if check.id != READINESS and check.is_wanted(source, settings)
     ]
-    verdicts = {check.id: evaluate(check, snapshot, settings) for check in checks}
-    record.cause_of |= causes.explain(checks, verdicts)
-    cases = [case for verdict in verdicts.values() for case in verdict.cases]
+    results = {check.id: evaluate(check, snapshot, settings) for check in checks}
+    record.cause_of |= causes.explain(checks, results)
+    cases = [case for result in results.values() for case in result.cases]
     leave_fixes_to_remediate(cases)
     fresh = {case.id: case.finding() for case in cases}
     record.findings = [
@@ -45,8 +45,8 @@ def diagnose(session: Session, source: Source, path: str) -> list[Finding]:
         for finding in record.findings
         if finding.check == UPGRADE or not (finding.id in fresh or f"{finding.namespace}/{finding.cluster}" == path)
     ] + list(fresh.values())
-    for check, verdict in verdicts.items():
-        record.note_state(check, [*record.unknown.get(check, ()), *verdict.causes], verdict.state)
+    for check, result in results.items():
+        record.note_state(check, [*record.unknown.get(check, ()), *result.causes], result.state)
     return [
         finding
         for finding in fresh.values()

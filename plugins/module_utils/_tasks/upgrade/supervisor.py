@@ -13,7 +13,7 @@ from ..._engine.approval import OutsidePlan
 from ..._engine.executor import Executor
 from ..._fixes.cluster_upgrade import UPGRADE, upgrade_check
 from ..._judging.check import clusters_in_scope
-from ..._judging.evaluation import Verdict, evaluate
+from ..._judging.evaluation import CheckResult, evaluate
 from ..._model.snapshot import Snapshot
 from ..._readiness.check import READINESS, assessment
 from ..._readiness.version_owner import TAKEN_TO_NEXT
@@ -22,11 +22,11 @@ from ..._sources.live import LiveSource
 from ..._util.errors import Refusal, Unknown
 from ..._util.text import count, listed, parse_time, utc_now
 from ..apply import writer_for
-from ..input_errors import note_idle_ignore_entries, note_slips
+from ..input_errors import note_idle_ignore_entries, note_input_errors
 from ..scan import judge
 from ..session import Session
 from ..write_conditions import connect_to_write
-from .candidate import Candidate
+from .candidate import ClusterUpgrade
 from .follower import Follower
 from .stall import diagnose, leave_fixes_to_remediate
 
@@ -34,17 +34,17 @@ NEEDS_A_SCOPE = "An upgrade needs a scope. Set vks_clusters or vks_namespaces, w
 AFTERWARDS = "Once that is cleared, run upgrade.yml again. It waits for this cluster, and then goes on."
 
 
-class Site:
+class SupervisorUpgrade:
     def __init__(self, session: Session, show: Callable[[str], None], halt: Event) -> None:
         """halt is set as soon as no cluster of the fleet may be started any more."""
         self.session, self.name, self._halt = session, session.record.name, halt
         self._show = show
-        self.candidates: list[Candidate] = []
+        self.candidates: list[ClusterUpgrade] = []
         self.is_usable = False
         # The clusters at the target, and those of which that could not be read.
         self.arrived: set[str] = set()
         self.lost: list[str] = []
-        self._verdict: Verdict | None = None
+        self._result: CheckResult | None = None
 
     def show(self, line: str) -> None:
         self._show(f"[{self.name}] {line}")
@@ -54,12 +54,12 @@ class Site:
         session = self.session
         with session.task(UPGRADE):
             try:
-                note_slips(session)
+                note_input_errors(session)
                 self._require_target_and_scope()
             except OutsidePlan:
                 raise
             except Refusal as refusal:
-                add_new(session.record.slips, str(refusal))
+                add_new(session.record.input_errors, str(refusal))
                 raise
             self.is_usable = True
 
@@ -80,19 +80,19 @@ class Site:
         with session.task(UPGRADE):
             with session.within_scan_timeout():
                 source = session.open_source() if session.offline else connect_to_write(session)
-                snapshot = Snapshot(source, settings.namespaces)
-                verdicts = judge(session, snapshot, [check for check in session.checks if check.id != READINESS])
-                verdict = evaluate(upgrade_check(known), snapshot, settings)
-            for check, other in verdicts.items():
+                snapshot = Snapshot(source, settings.focus)
+                results = judge(session, snapshot, [check for check in session.checks if check.id != READINESS])
+                result = evaluate(upgrade_check(known), snapshot, settings)
+            for check, other in results.items():
                 leave_fixes_to_remediate(other.cases)
                 session.record.note(check, other)
-            note_idle_ignore_entries(session, snapshot, verdict.cases)
-            self._verdict = verdict
-            self._list_candidates(snapshot, verdict)
+            note_idle_ignore_entries(session, snapshot, result.cases)
+            self._result = result
+            self._list_candidates(snapshot, result)
             self._note()
             self.is_usable = not session.offline
 
-    def _list_candidates(self, snapshot: Snapshot, verdict: Verdict) -> None:
+    def _list_candidates(self, snapshot: Snapshot, result: CheckResult) -> None:
         session = self.session
         assess = assessment(list(session.known_checks.values()))
         try:
@@ -107,14 +107,14 @@ class Site:
         # A cluster that this run has seen through is not judged again: under next, it would have a new target.
         self.candidates = [each for each in self.candidates if each.case.outcome == "fixed"]
         arrived = {each.path for each in self.candidates}
-        for case in verdict.cases:
+        for case in result.cases:
             if (path := str(case.diagnosis.cluster_path)) not in arrived:
                 readiness = assess(snapshot, session.settings, clusters[path])
                 if readiness.is_underway and case.outcome == "manual":
                     case.outcome = "planned"
-                marked = parse_time(readiness.holder.annotations.get(TAKEN_TO_NEXT))
+                marked = parse_time(readiness.version_owner.annotations.get(TAKEN_TO_NEXT))
                 self.candidates.append(
-                    Candidate(self.name, case, readiness.target, readiness.claims, readiness.is_underway, marked)
+                    ClusterUpgrade(self.name, case, readiness.target, readiness.claims, readiness.is_underway, marked)
                 )
         for each in self.candidates:
             if each.case.outcome == "fixed":
@@ -122,7 +122,7 @@ class Site:
         session.record.inputs["pinned_releases"] = dict(session.settings.pinned_releases) | self._pins(self.candidates)
 
     @staticmethod
-    def _pins(candidates: list[Candidate]) -> dict[str, str]:
+    def _pins(candidates: list[ClusterUpgrade]) -> dict[str, str]:
         return {
             each.path: each.release
             for each in candidates
@@ -135,7 +135,7 @@ class Site:
         return until is not None and utc_now() > until
 
     @contextmanager
-    def _working(self, candidates: list[Candidate]) -> Iterator[None]:
+    def _working(self, candidates: list[ClusterUpgrade]) -> Iterator[None]:
         record, known = self.session.record, len(self.session.record.errors)
         with self.session.task(UPGRADE):
             yield
@@ -146,15 +146,15 @@ class Site:
                     candidate.case.fail(f"It could not be followed. {errors[0]}", AFTERWARDS)
         self._note()
 
-    def rehearse(self) -> None:
+    def dry_run_first(self) -> None:
         due = [each for each in self.candidates if each.case.outcome == "planned" and each.case.diagnosis.steps]
         with self._working([]):
             source = connect_to_write(self.session)
             self._executor(source, due).run([candidate.case for candidate in due])
-            add_new(self.session.record.rehearsed, UPGRADE)
+            add_new(self.session.record.dry_run_checks, UPGRADE)
             self.session.changed = any(candidate.case.outcome == "planned" for candidate in due)
 
-    def roll(self, wave: list[Candidate]) -> None:
+    def roll(self, wave: list[ClusterUpgrade]) -> None:
         """Starts those that are due, and waits for all that are then under way."""
         own = [candidate for candidate in wave if candidate.supervisor == self.name]
         if not own:
@@ -170,14 +170,14 @@ class Site:
                     self._start(source, candidate)
             self._follow(source, {each.path: each for each in own if each.is_awaited}, were_underway)
 
-    def _executor(self, source: LiveSource, candidates: list[Candidate]) -> Executor:
+    def _executor(self, source: LiveSource, candidates: list[ClusterUpgrade]) -> Executor:
         session = self.session
         settings = replace(session.settings, pinned_releases=self._pins(candidates))
         check, writer = upgrade_check(list(session.known_checks.values())), writer_for(session, source)
-        scanned = Snapshot(source, settings.namespaces)
+        scanned = Snapshot(source, settings.focus)
         return Executor(check, scanned, writer, settings, session.approval, session.log, session.note_crash)
 
-    def _mark(self, source: LiveSource, candidate: Candidate) -> None:
+    def _mark(self, source: LiveSource, candidate: ClusterUpgrade) -> None:
         """A plan without this write pins the release instead."""
         case, approval = candidate.case, self.session.approval
         if approval and approval.objection(case.diagnosis):
@@ -190,7 +190,7 @@ class Site:
             )
         case.outcome = "planned"
 
-    def _start(self, source: LiveSource, candidate: Candidate) -> None:
+    def _start(self, source: LiveSource, candidate: ClusterUpgrade) -> None:
         case = candidate.case
         if not self._executor(source, [candidate]).run([case]):
             case.outcome = "fixed"  # Someone else has given it the release.
@@ -204,7 +204,7 @@ class Site:
             self._halt.set()
         self._note()
 
-    def _follow(self, source: LiveSource, awaited: dict[str, Candidate], gives_grace: bool) -> None:
+    def _follow(self, source: LiveSource, awaited: dict[str, ClusterUpgrade], gives_grace: bool) -> None:
         def ended(path: str, stall: str | None) -> None:
             candidate = awaited[path]
             if stall:
@@ -220,7 +220,7 @@ class Site:
         for path, line in behind.items():
             ended(path, f"After vks_wait_timeout ({self.session.settings.wait_timeout} s), it is not through: {line}.")
 
-    def _give_up(self, source: LiveSource, candidate: Candidate, stall: str) -> None:
+    def _give_up(self, source: LiveSource, candidate: ClusterUpgrade, stall: str) -> None:
         self._halt.set()
         case = candidate.case
         case.new_severity, case.new_summary = (
@@ -237,13 +237,13 @@ class Site:
         case.do_first.append(AFTERWARDS)
         self._set_readiness(candidate, verdict="no_go", reasons=[stall], next_steps=case.do_first[:1])
 
-    def _mark_done(self, candidate: Candidate) -> None:
+    def _mark_done(self, candidate: ClusterUpgrade) -> None:
         self.arrived.add(candidate.path)
         self._set_readiness(
             candidate, verdict="done", target=candidate.release, reasons=[], next_steps=[], unchecked=[]
         )
 
-    def _set_readiness(self, candidate: Candidate, **fields: object) -> None:
+    def _set_readiness(self, candidate: ClusterUpgrade, **fields: object) -> None:
         for row in self.session.record.clusters:
             if f"{row['namespace']}/{row['name']}" == candidate.path and "readiness" in row:
                 row["readiness"] |= fields
@@ -261,7 +261,7 @@ class Site:
         self._note()
 
     def _note(self) -> None:
-        if self._verdict:
+        if self._result:
             cases = [candidate.case for candidate in self.candidates]
-            self.session.record.note(UPGRADE, replace(self._verdict, cases=cases))
+            self.session.record.note(UPGRADE, replace(self._result, cases=cases))
         self.session.run.save_record(self.session.record)

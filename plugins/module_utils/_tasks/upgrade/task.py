@@ -13,7 +13,7 @@ from ..._model.objects import Json
 from ..._runs.report import problems_of, write_report
 from ..result import result_of
 from ..session import Session, run_and_name
-from .fleet import Fleet
+from .fleet import FleetUpgrade
 
 _OF_EVERY_HOST = ("diff", "problems", "findings", "clusters", "warnings")
 
@@ -24,14 +24,14 @@ def upgrade_task(fleet: list[Json], check_mode: bool, show: Callable[[str], None
         os.chdir(first["working_dir"])
     check_mode = check_mode or any(options.get("dry_run") for options in fleet)
     run, name = run_and_name(first, check_mode)
-    if run.policy.is_one_task:
+    if run.is_one_task:
         run.hosts = [options.get("name") or name for options in fleet]
     with Logins() as logins:
         named = (options | {"name": options.get("name") or name} for options in fleet)
         sessions = [Session(options, check_mode, logins, run) for options in named]
         earlier = [set(problems_of(session.record)) for session in sessions]
-        Fleet(sessions, show).upgrade()
-    if run.policy.is_one_task:
+        FleetUpgrade(sessions, show).upgrade()
+    if run.is_one_task:
         write_report(run)
     results = [result_of(session, UPGRADE, known) for session, known in zip(sessions, earlier, strict=True)]
     by_host = {}

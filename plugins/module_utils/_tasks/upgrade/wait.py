@@ -12,7 +12,7 @@ from ..._runs.record import add_new
 from ..._util.errors import Refusal
 from ..._util.text import listed
 from ..name_lookup import look_up_names
-from ..recheck import look_again
+from ..recheck import recheck
 from ..session import Session
 from .follower import Follower
 
@@ -26,13 +26,13 @@ def wait_for_upgrades(session: Session, show: Callable[[str], None]) -> None:
     with session.task("upgrade_wait"):
         if session.dry_run or session.offline:
             return
-        waiting, is_alone = _repaired(session), session.run.policy.is_one_task
+        waiting, is_alone = _repaired(session), session.run.is_one_task
         if not waiting and not is_alone:
             return
         source = session.connect()
         follower = Follower(session, source, show, ended, gives_grace=not is_alone)
         behind = follower.follow(dict.fromkeys(sorted(waiting or _selected(session, source))))
-        look_again(session, source, [finding for finding in session.record.findings if finding.was_written])
+        recheck(session, source, [finding for finding in session.record.findings if finding.was_written])
         if behind:
             raise Refusal(
                 f"After vks_wait_timeout ({session.settings.wait_timeout} s), the upgrade is not through for "
@@ -41,7 +41,7 @@ def wait_for_upgrades(session: Session, show: Callable[[str], None]) -> None:
 
 
 def _selected(session: Session, source: Source) -> set[str]:
-    snapshot = Snapshot(source, session.settings.namespaces)
+    snapshot = Snapshot(source, session.settings.focus)
     look_up_names(session, snapshot)
     if misspelt := list(filter(None, session.record.names.values())):
         raise Refusal(misspelt[0])

@@ -10,7 +10,7 @@ const SECTIONS = {
   approve: ["approve", "next", "findings"],
   supervisors: ["supervisors"],
 };
-const ALSO = { dns: "nameserver", pdb: "disruption budget", ip: "address", cert: "certificate", certs: "certificate", hung: "stuck", unreachable: "not read" };
+const ALSO = { dns: "nameserver", pdb: "poddisruptionbudget", ip: "address", cert: "certificate", certs: "certificate", hung: "stuck", unreachable: "not read" };
 let view = "overview";
 
 const pathsOf = (node) => (node.dataset.clusters || "").split(" ").filter(Boolean);

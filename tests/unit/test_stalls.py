@@ -55,10 +55,10 @@ def test_all_advice_can_be_filled_in_and_the_manual_has_every_link():
     )
     told = [value for value in vars(reasons).values() if isinstance(value, reasons.Reason)]
     assert all(
-        step.format(**fields) for each in (*links.LINKS.values(), *reasons.REASONS, *told) for step in each.advice
+        step.format(**fields) for each in (*links.STAGES.values(), *reasons.REASONS, *told) for step in each.advice
     )
     manual = (ROOT / "docs/stuck-upgrades.md").read_text()
-    places = [manual.index(f"| `{link}` |") for link in links.LINKS]
+    places = [manual.index(f"| `{link}` |") for link in links.STAGES]
     assert places == sorted(places) and len(places) == 20
 
 

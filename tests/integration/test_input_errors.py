@@ -57,7 +57,7 @@ def on_localhost(**keywords):
     ],
     ids=lambda value: " ".join(value)[:40] if isinstance(value, list) else "",
 )
-def test_a_slip_stops_a_real_run(lab, run, tmp_path, typed, message):
+def test_an_input_error_stops_a_real_run(lab, run, tmp_path, typed, message):
     write_inventory(tmp_path)
     (tmp_path / "broken.yml").write_text("supervisors:\n  hosts: [\n")
     (tmp_path / "dry.yml").write_text("supervisors:\n  hosts:\n    paris: {vks_dry_run: true}\n")
@@ -67,13 +67,13 @@ def test_a_slip_stops_a_real_run(lab, run, tmp_path, typed, message):
     assert lab.writes() == []
 
 
-def test_a_slip_in_the_shells_environment(lab, run):
+def test_an_input_error_in_the_shells_environment(lab, run):
     run("remediate", env={"VKS_DRY_RUN": "1"}).failed("VKS_DRY_RUN is not read")
     assert lab.writes() == []
 
 
 @pytest.mark.quick
-def test_a_slip_in_the_inventory_warns_a_dry_run_and_stops_a_real_one_until_it_is_declared(lab, run, tmp_path):
+def test_an_input_error_in_the_inventory_warns_a_dry_run_and_stops_a_real_one_until_it_is_declared(lab, run, tmp_path):
     write_inventory(tmp_path, vks_cluster="test/shop", vcs_hostname="git")
     assert (
         "Did you mean vks_clusters?" in run("remediate", "-i", "fleet.yml", "--check").succeeded().report["warnings"][0]
@@ -85,7 +85,7 @@ def test_a_slip_in_the_inventory_warns_a_dry_run_and_stops_a_real_one_until_it_i
     )
 
 
-def test_a_slip_in_a_variables_file_stops_a_role_on_its_own(lab, run, tmp_path):
+def test_an_input_error_in_a_variables_file_stops_a_role_on_its_own(lab, run, tmp_path):
     (tmp_path / "vars.yml").write_text(f"VKS_Ignore: [{IDS[0]}]\n")
     options = own_play(tmp_path, on_localhost(vars_files=["vars.yml"], roles=["vks.remediation.stale_machinesets"]))
     run("site.yml", **options).failed("Did you mean vks_ignore?")
@@ -158,7 +158,7 @@ def test_a_kubeconfigs_as_is_honoured(lab, run, tmp_path):
     config = lab.kubeconfig_data("admin")
     config["users"][0]["user"] |= {"as": reader, "as-groups": ["a", "b"], "as-user-extra": {"acme.com/why": ["audit"]}}
     (tmp_path / "config").write_text(yaml.safe_dump(config))
-    outcome = run("remediate", vks_kubeconfig="config").failed("Missing rights")
+    outcome = run("remediate", vks_kubeconfig="config").failed("Missing permissions")
     assert (outcome.supervisor["identity"], lab.writes()) == (reader, [])
     (acting,) = {
         json.dumps(event.get("impersonatedUser")) for event in lab.audit() if event["user"]["username"] == "admin"
@@ -173,7 +173,7 @@ def test_a_kubeconfigs_as_is_honoured(lab, run, tmp_path):
 def test_a_fix_role_does_not_join_a_playbooks_finished_run(lab, run, tmp_path):
     scan = {"import_playbook": str(ROOT / "playbooks/preflight.yml"), "vars": {"vks_ignore": "*"}}
     options = own_play(tmp_path, scan, on_localhost(roles=["vks.remediation.stale_machinesets"]))
-    run("site.yml", vks_kubeconfig=lab.kubeconfig("reader"), **options).failed("Missing rights")
+    run("site.yml", vks_kubeconfig=lab.kubeconfig("reader"), **options).failed("Missing permissions")
     # ansible-core 2.16 says that of the task which it adds to each role.
     assert not re.search("DEPRECATION(?!.*a mapping for `action`)", run("site.yml", **options).succeeded().output)
     assert len(lab.writes()) == 2

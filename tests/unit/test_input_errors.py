@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.vks.remediation.plugins.plugin_utils._input.errors import slips_in
+from ansible_collections.vks.remediation.plugins.plugin_utils._input.errors import input_errors_in
 from ansible_collections.vks.remediation.plugins.plugin_utils._input.variables import VARIABLES, Variables
 from lab.guest import Guest
 from lab.in_process import run_module
@@ -10,26 +10,26 @@ AS_IT_IS = SimpleNamespace(template=lambda value: value)
 UNKNOWN = "vks_label_selector vks_maintenance_window vks_soak vks_pause vks_region vks_check_mode VKS_PLAN vks-dry-run"
 
 
-def slips(variables):
-    return slips_in(Variables(variables, AS_IT_IS), {})
+def errors(variables):
+    return input_errors_in(Variables(variables, AS_IT_IS))
 
 
 @pytest.mark.parametrize("name", UNKNOWN.split())
 def test_any_name_with_our_prefix_must_be_ours_or_declared(name):
-    (message,) = slips({name: "x"})
+    (message,) = errors({name: "x"})
     assert f"There is no variable {name}." in message
-    assert slips({name: "x", "vks_other_variables": f"other, {name[:-1]}*"}) == []
+    assert errors({name: "x", "vks_other_variables": f"other, {name[:-1]}*"}) == []
 
 
 @pytest.mark.parametrize(
     "name", ["vks_ingore", "VKS_Ignore", "\u00a0vks_ignore", "\ufeffvks_ignore", "vks_ignore\u00a0"]
 )
 def test_the_nearest_name_is_given(name):
-    assert "Did you mean vks_ignore?" in slips({name: "x"})[0]
+    assert "Did you mean vks_ignore?" in errors({name: "x"})[0]
 
 
 def test_a_key_that_no_break_spaces_made_a_group_of():
-    assert slips({"groups": {"all": ["vks-paris"], "vks_prod": [], "\u00a0\u00a0vks_ignore": []}}) == [
+    assert errors({"groups": {"all": ["vks-paris"], "vks_prod": [], "\u00a0\u00a0vks_ignore": []}}) == [
         "There is no variable '\\xa0\\xa0vks_ignore'. Did you mean vks_ignore? If it is your own, list it in vks_other_variables."
     ]
 
@@ -39,29 +39,27 @@ def test_a_key_that_no_break_spaces_made_a_group_of():
     "name", ["clusters", "namespaces", "checks", "plan", "planned", "context", "dry_run", "ignore"]
 )
 def test_an_empty_value_is_an_error_however_it_is_empty(name, value):
-    assert slips({f"vks_{name}": value})[0].startswith(f"vks_{name} is empty.")
+    assert errors({f"vks_{name}": value})[0].startswith(f"vks_{name} is empty.")
 
 
 def test_what_may_be_empty():
-    assert slips({"vks_ignore": [], "vks_ticket": "", "vks_accept": "", "vks_nameservers": ""}) == []
-    assert slips({"vks_clusters": []}) != []
+    assert errors({"vks_ignore": [], "vks_ticket": "", "vks_accept": "", "vks_nameservers": ""}) == []
+    assert errors({"vks_clusters": []}) != []
 
 
 @pytest.mark.parametrize("name", VARIABLES)
 def test_each_variable_is_known_and_one_lost_letter_is_caught(name):
-    assert slips({f"vks_{name}": "true"}) == []
+    assert errors({f"vks_{name}": "true"}) == []
     typos = {name[:position] + name[position + 1 :] for position in range(len(name))} - set(VARIABLES)
-    assert [typo for typo in typos if not slips({f"vks_{typo}": "x"})] == []
+    assert [typo for typo in typos if not errors({f"vks_{typo}": "x"})] == []
 
 
 def test_other_prefixes_and_results_are_none_of_our_business():
-    assert slips(dict.fromkeys(["vcs_hostname", "vsk_plan", "ks_cluster", "clusters", "vks_awx_inventory"], "x")) == []
-    assert slips({"vks_plan_result": {"changed": False}, "vks_orphan_addons": {"skipped": True}}) == []
+    assert errors(dict.fromkeys(["vcs_hostname", "vsk_plan", "ks_cluster", "clusters", "vks_awx_inventory"], "x")) == []
+    assert errors({"vks_plan_result": {"changed": False}, "vks_orphan_addons": {"skipped": True}}) == []
 
 
-@pytest.mark.parametrize(
-    "typed", [True, 1, "true", "True", "TRUE", " yes ", "Y", "on", "1", "'true'", ["true"], "enabled"]
-)
+@pytest.mark.parametrize("typed", [True, 1, "true", "True", "TRUE", " yes ", "Y", "on", "1", "'true'", ["true"]])
 def test_true_as_people_write_it(typed):
     assert Variables({"vks_dry_run": typed}, AS_IT_IS).is_dry_run
 
