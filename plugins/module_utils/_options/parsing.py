@@ -79,7 +79,8 @@ def word_list(_option: str, value: Any) -> tuple[str, ...]:
 def flag(option: str, value: Any) -> bool:
     text = " ".join(words(value))
     try:
-        return bool(boolean(text or False))
+        # The choices of an AWX survey, which YAML cannot take for anything but text.
+        return bool(boolean({"enabled": True, "disabled": False, "": False}.get(text, text)))
     except TypeError:
         raise Refusal(f"vks_{option} is {text!r}, which is neither true nor false.") from None
 

@@ -235,7 +235,7 @@ class FleetView:
 
     @cached_property
     def not_yet_moving(self) -> list[Cluster]:
-        """Mended, with no other cause known, and still as they were when last read."""
+        """Fixed, with no other cause known, and still as they were when last read."""
         waiting = {item for item in (*self.for_a_person, *self.failed) if item.finding["severity"] == "blocker"}
         return [
             cluster
