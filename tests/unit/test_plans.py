@@ -42,7 +42,7 @@ def test_a_plan_is_used_once_it_has_been_undone(surging, api, module, tmp_path, 
     api.writes.clear()
 
     folder = tmp_path / ("runs" if trace == "same folder" else "elsewhere")
-    assert ("is used up" in module("ip_capacity", folder, plan=plan)["msg"], api.writes) == (True, [])
+    assert ("has been used" in module("ip_capacity", folder, plan=plan)["msg"], api.writes) == (True, [])
     anew = module("ip_capacity", folder, check_mode=True, no_surge=["a/c"], **options)["run_dir"]
     assert module("ip_capacity", folder, plan=anew)["findings"][0]["outcome"] == "fixed"
 
