@@ -21,8 +21,11 @@
         that:
           - vks_awx_nightly_hour | default(0) | string is match('([01]?[0-9]|2[0-3])$')
           - vks_awx_slices | default(1) | string is match('[1-9][0-9]*$')
+          - vks_awx_pass_minutes | default(0) | string is match('[0-9]+$')
           - vks_awx_approval_hours | default(1) | string is match('[1-9][0-9]*$')
-        fail_msg: vks_awx_nightly_hour is a whole hour, from 0 to 23. vks_awx_slices and vks_awx_approval_hours are 1 or more.
+        fail_msg: >-
+          vks_awx_nightly_hour is a whole hour, from 0 to 23. vks_awx_slices and vks_awx_approval_hours are 1 or more.
+          vks_awx_pass_minutes is 0 or more.
         quiet: true
 
     - name: Read the organization and its templates

@@ -1,6 +1,6 @@
 ---
-# For each guest cluster that is to be read with vks_guests: login or a kubeconfig. It has no permission to Secrets, and none
-# to write. Bind it there, as in: kubectl create clusterrolebinding vks-remediation --clusterrole vks-remediation-guest --user sso:USER@DOMAIN
+# For each guest cluster that is to be read with vks_guests: login or a kubeconfig. It may neither read Secrets
+# nor write. Bind it there, as in: kubectl create clusterrolebinding vks-remediation --clusterrole vks-remediation-guest --user sso:USER@DOMAIN
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -10,7 +10,7 @@ rules:
     resources: [events, namespaces, nodes, pods]
     verbs: [list]
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

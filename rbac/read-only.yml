@@ -1,5 +1,5 @@
 ---
-# For preflight.yml, collect.yml and remediate.yml --check. It has no permission to Secrets.
+# For preflight.yml, collect.yml and remediate.yml --check. It may not read Secrets.
 apiVersion: v1
 kind: List
 items:

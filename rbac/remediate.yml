@@ -1,5 +1,5 @@
 ---
-# For remediate.yml, upgrade.yml and restore.yml. Apply read-only.yml first: this builds on its namespace and role.
+# For remediate.yml, upgrade.yml, campaign.yml and restore.yml. Apply read-only.yml first: this builds on its namespace and role.
 apiVersion: v1
 kind: List
 items:
@@ -78,7 +78,7 @@ items:
         name: remediator
         namespace: vks-remediation
 
-  # For vks_backup_namespace: vks-remediation.
+  # For vks_backup_namespace, and for a campaign's state.namespace: vks-remediation.
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: Role
     metadata:
@@ -88,6 +88,9 @@ items:
       - apiGroups: [""]
         resources: [secrets]
         verbs: [create, list]
+      - apiGroups: [""]
+        resources: [configmaps]
+        verbs: [create, get, patch]
 
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: RoleBinding

@@ -29,3 +29,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.check }} has {{ $value }} blockers on {{ $labels.supervisor }}."
+      - alert: VksCampaignHalted
+        expr: vks_campaign_state{state="halted"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The campaign {{ $labels.campaign }} is halted until someone resumes it.

@@ -33,7 +33,7 @@ def generation():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "unit":
+        if item.path.parent.name == "unit" and not item.get_closest_marker("extended"):
             item.add_marker("quick")
 
 

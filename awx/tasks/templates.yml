@@ -70,6 +70,15 @@
         zone: "{{ vks_awx_timezone | default(existing.timezone) | default('UTC', true) }}"
       when: vks_awx_nightly_hour is defined or (vks_awx_timezone is defined and existing | length > 0)
 
+    - name: Schedule the campaign's passes
+      awx.awx.schedule:
+        name: Passes
+        organization: "{{ organization }}"
+        unified_job_template: VKS campaign pass
+        rrule: "DTSTART;TZID=UTC:{{ now(utc=true, fmt='%Y%m') }}01T000000 RRULE:FREQ=MINUTELY;INTERVAL={{ vks_awx_pass_minutes | int or 10 }}"
+        enabled: "{{ vks_awx_pass_minutes | int > 0 }}"
+      when: vks_awx_pass_minutes is defined
+
     - name: Add the jobs
       awx.awx.workflow_job_template_node:
         workflow_job_template: "{{ item.0.name }}"

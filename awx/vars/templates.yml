@@ -38,8 +38,17 @@ upgrade_questions:
   - {variable: vks_survey_wait_timeout, question_name: "vks_wait_timeout: seconds for one wave", type: integer, required: false, min: 1, max: 86400}
 restore_questions:
   - {variable: vks_survey_restore_from, question_name: "vks_restore_from: id of the run to undo", type: text, required: true}
+campaign_questions:
+  - {variable: vks_survey_command, question_name: "vks_command: start a campaign, or take its changed file", type: multiplechoice, choices: [start, replan], required: true}
+command_questions:
+  - {variable: vks_survey_command, question_name: "vks_command", type: multiplechoice, choices: [pause, resume, approve, skip, abort, replan], required: true}
+  - {variable: vks_survey_clusters, question_name: "vks_clusters: for skip, those to leave out", type: textarea, required: false}
 
 workflows:
+  - name: VKS campaign
+    first: {identifier: plan, template: VKS campaign plan}
+    last: {identifier: start, template: VKS campaign start}
+    questions: "{{ campaign_questions }}"
   - name: VKS remediation
     first: {identifier: plan, template: VKS plan}
     last: {identifier: apply, template: VKS apply}
@@ -90,3 +99,21 @@ templates:
     ask_job_type: true
     has_backups: true
     questions: "{{ restore_questions + scope_questions + consent_questions + common_questions }}"
+  - name: VKS campaign plan
+    playbook: playbooks/campaign.yml
+    job_type: check
+    has_backups: true
+  - name: VKS campaign start
+    playbook: playbooks/campaign.yml
+    job_type: run
+    has_backups: true
+    extra_vars: {vks_require_plan: true}
+  - name: VKS campaign pass
+    playbook: playbooks/campaign.yml
+    job_type: run
+    has_backups: true
+  - name: VKS campaign command
+    playbook: playbooks/campaign.yml
+    job_type: run
+    has_backups: true
+    questions: "{{ command_questions }}"

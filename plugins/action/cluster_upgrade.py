@@ -4,39 +4,17 @@
 
 from __future__ import annotations
 
-import copy
-import math
-import multiprocessing
-import os
-import threading
-
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
 from ..module_utils._fixes.cluster_upgrade import UPGRADE
 from ..module_utils._model.objects import Json
 from ..module_utils._options.catalog import INTERNAL, spec_of
 from ..module_utils._tasks.upgrade.task import upgrade_task
 from ..module_utils._util.errors import Refusal
-from ..module_utils._util.polling import poll
 from ..module_utils._util.text import one_line
-from ..plugin_utils._actions.forked import let_ansible_remove_temporary_files
-from ..plugin_utils._actions.run import RunAction, show
-from ..plugin_utils._ansible import environment_of
+from ..plugin_utils._actions.run import RunAction, become_the_task, checked_options, show
 from ..plugin_utils._awx.job import slice_id
 from ..plugin_utils._input.module_options import known_to_the_controller, options_for
 from ..plugin_utils._input.variables import Variables
-
-
-def _end_with_the_playbook() -> None:
-    """Ansible's worker outlives a killed ansible-playbook, and would go on starting waves."""
-    parent = multiprocessing.parent_process()
-
-    def watch(pid: int | None) -> None:
-        poll(lambda: "alive" if os.getppid() == pid else None, math.inf, (0.1, 0.1))
-        os._exit(1)
-
-    if parent:
-        threading.Thread(target=watch, args=(parent.pid,), daemon=True).start()
+from ..plugin_utils._report.files import write_views
 
 
 class ActionModule(RunAction):
@@ -47,17 +25,14 @@ class ActionModule(RunAction):
             raise Refusal(
                 "This job is one slice of the fleet, and an upgrade's waves span the whole fleet. Set the template's job slicing to 1."
             )
-        _end_with_the_playbook()
-        let_ansible_remove_temporary_files()
-        # As a module would have it. This process ends with the task.
-        os.environ.update(environment_of(self))
+        become_the_task(self)
 
         fleet = [self._options_of(host, options, task_vars) for host in options["supervisors"] or ()] or [options]
         variables = Variables(task_vars, self._templar)
         for each in fleet:
             each |= known_to_the_controller({name: each[name] for name in (*self._task.args, INTERNAL)}, variables)
         is_dry = self._task.check_mode or options["dry_run"] or variables.is_dry_run
-        result = upgrade_task(fleet, bool(is_dry), lambda line: show(one_line(line)))
+        result = upgrade_task(fleet, bool(is_dry), lambda line: show(one_line(line)), write_views)
         for warning in result.pop("warnings", ()):
             self._display.warning(warning)
         if not self._task.diff:
@@ -71,8 +46,4 @@ class ActionModule(RunAction):
             raise Refusal(f"supervisors: the inventory has no host {host}.")
         variables = options_for(UPGRADE, self.variables_of(host, task_vars))
         own = {name: given[name] for name in self._task.args}
-        checked = ArgumentSpecValidator(copy.deepcopy(self.OPTIONS)).validate(variables | own | {"name": host})
-        if checked.error_messages:
-            raise Refusal(f"{host}: {' '.join(checked.error_messages)}")
-        options: Json = checked.validated_parameters
-        return options
+        return checked_options(self.OPTIONS, variables | own | {"name": host})

@@ -9,7 +9,7 @@ from functools import partial
 from ..module_utils._model.objects import Json
 from ..module_utils._options.catalog import spec_of
 from ..module_utils._tasks.result import run_task
-from ..module_utils._tasks.upgrade.wait import wait_for_upgrades
+from ..module_utils._tasks.upgrade_wait import wait_for_upgrades
 from ..module_utils._util.text import one_line
 from ..plugin_utils._actions.run import RunAction, show
 from ..plugin_utils._input.module_options import known_to_the_controller

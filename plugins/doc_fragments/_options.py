@@ -104,13 +104,13 @@ notes:
     SCOPE = r"""
 options:
   namespaces:
-    description: Report and fix only in these namespaces. Gates still read all the evidence that they need. A lone C(*) says
-      all.
+    description: Report and fix only in these namespaces. Safety checks still read other namespaces where they need to. C(*)
+      means all.
     type: list
     elements: str
   clusters:
     description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
-      that fits only one. A lone C(*), or C(*/*), says all.
+      that fits only one. C(*) or C(*/*) means all.
     type: list
     elements: str
 """
@@ -127,7 +127,8 @@ options:
     type: list
     elements: raw
   accept:
-    description: Consent tokens from an earlier report. A token lapses when what is at stake changes.
+    description: Consent tokens from an earlier report. A token expires when the objects or nodes that the fix would remove
+      change.
     type: list
     elements: str
   strict:
@@ -286,7 +287,8 @@ options:
     STALE_MACHINESETS = r"""
 options:
   retire:
-    description: Clusters, as C(namespace/cluster), whose stale MachineSet is to give up its live nodes one at a time.
+    description: Clusters, as C(namespace/cluster), in which the running nodes of a stale MachineSet are replaced one at a
+      time.
     type: list
     elements: str
 """
@@ -306,8 +308,8 @@ options:
       AWX, have seen.
     type: str
   fail_on:
-    description: What fails C(preflight.yml) beside what could not be read. V(blocker) is any blocker, and V(new) one that
-      O(baseline) lacks.
+    description: 'Which blockers fail C(preflight.yml): V(blocker) for any, V(new) for those that O(baseline) lacks. Unreadable
+      data always fails it.'
     type: str
     default: blocker
   metrics_file:

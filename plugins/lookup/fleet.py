@@ -41,6 +41,7 @@ _raw:
 """
 
 import gc
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -81,6 +82,9 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             require_all_tasks()
             # A play starts. Its tasks are forks, whose garbage collector would walk, and so copy, all that is loaded.
             gc.freeze()
+            # Ansible does not flush, so through a pipe a long wait would show nothing.
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(line_buffering=True)
             return fleet_pattern(variables, self._templar.template(variables.get("vks_hosts")))
         hostvars = variables.get("hostvars", {})
         if terms == ["upgrading"]:

@@ -3,9 +3,12 @@
 import json
 import shlex
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
+from ansible_collections.vks.remediation.plugins.module_utils._campaign.spec_file import read_spec
+from ansible_collections.vks.remediation.plugins.module_utils._campaign.state import CampaignState, Hop, Member
 from ansible_collections.vks.remediation.plugins.module_utils._clients.kubernetes.client import only_metadata
 from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
 from lab import programs, schemas
@@ -62,6 +65,39 @@ def floor(lab, check):
     ]
 
 
+def campaign_pass(lab, world):
+    """The command for a pass over all the clusters, of which ten are halfway and none is due."""
+    given = {
+        "name": "q1",
+        "target": "v1.38",
+        "state": {"supervisor": "localhost", "namespace": "vks-remediation"},
+        "stages": [{"name": "all"}],
+    }
+    members = []
+    for number, guest in enumerate(reversed(world.guests)):
+        hops = [Hop(f"v1.{minor}", f"v1.{minor}.0+vmware.1-vkr.1", minor, 1 + number // 10) for minor in (36, 37, 38)]
+        members.append(Member("localhost", guest.path, guest.cluster["metadata"]["uid"], 0, 10, "v1.35.2", hops))
+        if number < 10:
+            members[-1].phase, hops[0].started, hops[0].release = "rolling", int(time.time()), guest.topology["version"]
+    state = CampaignState(read_spec(given, ())[0], members, {"localhost": {"server": lab.url, "uid": None}})
+    metadata = {"name": "vks-campaign-q1", "namespace": "vks-remediation"}
+    lab.create(
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": metadata,
+            "binaryData": {"state.json.gz": state.encoded()},
+        }
+    )
+    variables = {
+        "vks_kubeconfig": lab.kubeconfig(),
+        "vks_campaign": given,
+        "vks_guests": "off",
+        "vks_stuck_after": 86400,
+    }
+    return [PROGRAMS / "ansible-playbook", programs.ROOT / "playbooks/campaign.yml", "-e", json.dumps(variables)]
+
+
 def results():
     with Lab("v1beta2", controllers=False) as lab:
         kubeconfig = lab.kubeconfig()
@@ -96,6 +132,8 @@ def results():
         large = measure(lab, "remediate.yml --check", check)
 
         answers = break_some(world)
+        for guest in world.guests[-10:]:
+            guest.halfway(minutes=5)
         seed(lab, world)
         resources = ",".join(f"{schemas.plural(kind)}.{lab.api_versions[kind].split('/')[0]}" for kind in KINDS)
         get = [programs.kubernetes() / "kubectl", "--kubeconfig", kubeconfig, "get", resources, "-A", "-o", "json"]
@@ -106,7 +144,8 @@ def results():
             "remediate.yml --check, one cluster": [*check, "-e", f"vks_clusters={world.guests[5].path}"],
             "remediate.yml --check, five faults": five_faults,
         }
-        kubectl, least, one, broken = in_turn(lab, commands, ROUNDS_AGAINST_KUBECTL)
+        commands = {"campaign.yml, ten rolling": campaign_pass(lab, world), **commands}
+        a_pass, kubectl, least, one, broken = in_turn(lab, commands, ROUNDS_AGAINST_KUBECTL)
         assert {resource for _verb, resource, _name in lab.writes(dry_run=True)} >= {
             "addonreleases",
             "vsphereclusters",
@@ -133,6 +172,8 @@ def results():
         Result("Time with all five faults against the floor", broken.seconds / least.seconds, 1.3),
         Result("Time with all five faults against kubectl get", broken.seconds / kubectl.seconds, 0.65),
         Result("Time for one cluster against kubectl get", one.seconds / kubectl.seconds, 0.2),
+        Result("Time of a campaign's pass against kubectl get", a_pass.seconds / kubectl.seconds, 0.2),
+        Result("Peak memory of that pass, MB", a_pass.megabytes, 150),
         Result("Speed with all five faults against k8s_info", k8s_info.seconds / broken.seconds, 5.5, is_minimum=True),
         Result("Peak memory of one process, MB", max(each.megabytes for each in (broken, large, fleet)), 200),
         Result("Time of 500 healthy clusters against 50", large.seconds / small.seconds, 10),

@@ -82,7 +82,7 @@ def test_what_is_no_go_is_refused_or_stands_when_started_by_hand(site):
     site.create(workers=1)
     site.until(lambda: site.readiness()["verdict"] == "go")
     assert site.is_no_go("would skip a minor", BEYOND) and "cannot be increased" in site.start_by_hand(BEYOND)
-    assert site.is_no_go("cannot be decreased", LOWER) and "cannot be decreased" in site.start_by_hand(LOWER)
+    assert site.readiness(LOWER)["verdict"] == "done" and "cannot be decreased" in site.start_by_hand(LOWER)
 
     site.lab.patch(site.manifest, {"spec": {"paused": True}})
     assert site.is_no_go("paused") and not site.start_by_hand(TARGET)

@@ -80,7 +80,7 @@ def test_a_plan_pins_its_release_and_is_applied_in_waves(lab, world, upgrade, ru
     plan = upgrade("--check", "--diff", vks_namespaces=None, vks_clusters="a/d,a/b,a/e", vks_waves="1,2").succeeded()
     finding = plan.findings["cluster_upgrade/a/d"]
     assert finding["evidence"][-4:] == [
-        f"Admission takes the release {NEXT_RELEASE}, and stores the version {NEXT_VERSION}.",
+        f"Admission accepts the release {NEXT_RELEASE}, and stores the version {NEXT_VERSION}.",
         "Admission changes the ClusterClass from builtin-generic-v3.6.0 to builtin-generic-v3.7.0.",
         'Admission warns: the class is now "builtin-generic-v3.7.0"',
         "Its wave is number 1.",

@@ -12,7 +12,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._tasks import coll
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.restore import restore_run
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.result import run_task
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade.task import upgrade_task
-from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade.wait import wait_for_upgrades
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.upgrade_wait import wait_for_upgrades
 from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Unknown
 
 CHECKS = all_checks()

@@ -10,6 +10,7 @@ from .world import ago
 VERSIONS = {
     "PodDisruptionBudget": "policy/v1",
     "DaemonSet": "apps/v1",
+    "StatefulSet": "apps/v1",
     "EndpointSlice": "discovery.k8s.io/v1",
     "VolumeAttachment": "storage.k8s.io/v1",
     "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",

@@ -13,7 +13,7 @@ from . import repository
 from .controller import Controller, wait_for
 
 PASSWORD = "secret-one"
-WORKFLOWS = ("VKS remediation", "VKS upgrade night")
+WORKFLOWS = ("VKS campaign", "VKS remediation", "VKS upgrade night")
 # In the order in which they can be deleted.
 _KINDS = (
     "workflow_job_templates", "job_templates", "inventories", "projects", "credentials", "execution_environments",

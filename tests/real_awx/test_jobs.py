@@ -2,10 +2,11 @@ import json
 import re
 import threading
 
+from lab import campaigns
 from lab.guest import Guest
 from lab.releases import ready_guest, with_next_minor
 from lab.rollout import Rollouts
-from lab.server import free_port
+from lab.server import eventually, free_port
 from lab.vcenter import USER
 
 from real_awx.controller import wait_for
@@ -189,3 +190,34 @@ def test_the_fleet_from_a_verified_vcenter(fleet, sites, source, awx, vcenter):
     finally:
         fleet.set_up(vks_awx_inventory="Fleet")
     assert plan.hosts == {"lyon": (False, True)} and "not verified" not in plan.output and PASSWORD not in plan.output
+
+
+def test_a_campaign_is_approved_once_and_runs_from_a_schedule(fleet, sites, awx):
+    for site, stage in zip(sites.values(), ("dev", "prod"), strict=True):
+        campaigns.forget(site.lab)
+        campaigns.member(campaigns.with_two_minors(site.world), stage, "shop")
+        site.load()
+    spec = campaigns.spec(PARIS)
+    spec["stages"][1]["approval"] = True
+    fleet.set_hosts(fleet.hosts, vks_campaign=spec, vks_guests="none")
+    template = fleet.get("job_templates", "VKS campaign pass")
+
+    def passes_until(text):
+        def found():
+            jobs = awx.all(template["related"]["jobs"], status="successful", launch_type="scheduled")
+            return any(text in awx.ended(job).output for job in jobs[-2:])
+
+        eventually(found, 600, 5)
+
+    with Rollouts(sites[PARIS].lab), Rollouts(sites["austin"].lab):
+        assert (
+            "It is running"
+            in approved(fleet, fleet.launch("VKS campaign", command="start"), "start").was("successful").output
+        )
+        fleet.set_up(vks_awx_pass_minutes=1)
+        passes_until('To approve the stage that waits, launch "VKS campaign command"')
+        assert [campaigns.started(site.lab) for site in sites.values()] == [["shop"], []]
+        fleet.run("VKS campaign command", command="approve").was("successful")
+        passes_until("It is done: 2 of 2 clusters")
+        fleet.set_up(vks_awx_pass_minutes=0)
+    assert [campaigns.started(site.lab) for site in sites.values()] == [["shop"], ["shop"]]

@@ -59,7 +59,9 @@ def test_other_prefixes_and_results_are_none_of_our_business():
     assert errors({"vks_plan_result": {"changed": False}, "vks_orphan_addons": {"skipped": True}}) == []
 
 
-@pytest.mark.parametrize("typed", [True, 1, "true", "True", "TRUE", " yes ", "Y", "on", "1", "'true'", ["true"], "enabled"])
+@pytest.mark.parametrize(
+    "typed", [True, 1, "true", "True", "TRUE", " yes ", "Y", "on", "1", "'true'", ["true"], "enabled"]
+)
 def test_true_as_people_write_it(typed):
     assert Variables({"vks_dry_run": typed}, AS_IT_IS).is_dry_run
 

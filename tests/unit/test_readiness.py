@@ -209,9 +209,10 @@ def test_a_skipped_minor_gives_the_path_and_its_first_step_is_go(guest, readines
 
 
 @pytest.mark.parametrize("lower", ["v1.34.1+vmware.1-vkr.4", "v1.35.1+vmware.3-vkr.9", "v1.35.2+vmware.1-vkr.2"])
-def test_no_step_down(guest, readiness, lower):
+def test_a_cluster_that_is_past_the_target_is_done(guest, readiness, lower):
     offer(guest.world, lower)
-    assert "cannot be decreased" in readiness(lower)["reasons"][0]
+    found = readiness(lower)
+    assert (found["verdict"], "cannot be decreased" in found["notes"][0]) == ("done", True)
 
 
 @pytest.mark.parametrize(

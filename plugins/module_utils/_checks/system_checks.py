@@ -16,8 +16,8 @@ from .._util.text import one_line
 
 ID = "system_checks"
 _ADVICE = {
-    "disruptionbudget": "In the guest, give the PodDisruptionBudgets in the message room before you upgrade. VKS also objects to one that selects no pod, "
-    "and to one whose pods all run on a single worker.",
+    "disruptionbudget": "In the guest, let the PodDisruptionBudgets in the message allow an eviction before you upgrade. "
+    "VKS also objects to one that selects no pod, and to one whose pods all run on a single worker.",
     "webhook|misconfiguredsoftware": "VKS objects to the admission webhooks in the message by their names, however they are set up. In the guest, save their "
     "configurations and remove them before you upgrade, and put them back afterwards.",
     "dryrun": "Something in the guest, most often an admission policy, refuses what an upgrade would create. Exempt what the message names.",

@@ -23,7 +23,7 @@ class LoginRefused(LoginError):
 
 
 @dataclass(frozen=True)
-class Turns:
+class LoginTurns:
     # One that the run's processes share.
     folder: Path
 

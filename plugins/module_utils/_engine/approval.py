@@ -123,9 +123,11 @@ class Approval:
 
     @classmethod
     def load(cls, source: Any, name: str, server: str | None) -> Approval:
-        document, path = _read(source)
+        document, path = read_plan(source)
         origin = f"The plan {path}" if path else "The plan"
         check_version(document, SCHEMA_VERSION, origin)
+        if "frozen" in document or document.get("campaign"):
+            raise Refusal(f"{origin} is that of a campaign. Give it to campaign.yml, with vks_command=start.")
         try:
             plan = document if "plans" in document else plan_of(document)
             if plan["check_mode"] is not True:
@@ -184,7 +186,7 @@ def _entry_for(plan: Json, name: str, server: str | None, origin: str) -> Json:
     raise Refusal(message) if plans.get(name, {}).get("server") else OutsidePlan(message, plans)
 
 
-def _read(source: Any) -> tuple[Any, Path | None]:
+def read_plan(source: Any) -> tuple[Any, Path | None]:
     if not isinstance(source, str):
         return source, None
     if source.lstrip().startswith("{"):

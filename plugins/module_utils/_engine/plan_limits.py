@@ -18,7 +18,7 @@ PLAN_AGAIN = "make a new plan with --check, and have it approved"
 def breaches(approval: Approval, settings: Settings) -> Iterator[str]:
     """settings: the plan's, with the variables that are given beside it."""
     planned = Settings.from_options(approval.inputs)
-    for name in _loosened(planned, settings, sum(map(len, approval.waves.values()))):
+    for name in loosened_by(planned, settings, sum(map(len, approval.waves.values()))):
         was, now = (
             value if isinstance(value := getattr(each, name), (str, int)) else listed(value)
             for each in (planned, settings)
@@ -32,7 +32,7 @@ def breaches(approval: Approval, settings: Settings) -> Iterator[str]:
         )
 
 
-def _loosened(planned: Settings, given: Settings, clusters: int) -> Iterator[str]:
+def loosened_by(planned: Settings, given: Settings, clusters: int) -> Iterator[str]:
     for name in ("max_deletions", "start_until", "node_cidr_mask", "plan_max_age"):
         if (most := getattr(planned, name)) is not None and getattr(given, name) > most:
             yield name

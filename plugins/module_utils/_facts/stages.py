@@ -72,7 +72,7 @@ API = _stage(
 )
 MACHINE = _stage(
     "machine",
-    "{object} does not make, or remove, its next Machine",
+    "{object} is neither creating a new Machine nor deleting an old one",
     "Its conditions and events say what it waits for, usually a healthy control plane or an available new node: {describe}",
     CONTROLLER_LOG,
 )

@@ -12,7 +12,7 @@ from .._judging.check import Check, Reversal, Underway
 from .._model import kinds
 from .._model.diagnosis import Blocked, Diagnosis, Obstacle, Undo, about
 from .._model.fields import class_of
-from .._model.objects import Obj
+from .._model.objects import OUR_PREFIX, Obj
 from .._model.snapshot import Snapshot
 from .._model.steps import Change, Write, annotation
 from .._model.versions import NEXT, fits, release_of
@@ -31,6 +31,7 @@ from .._util.commands import extra_variable
 from .._util.text import listed, stamp
 
 UPGRADE = "cluster_upgrade"
+STARTED_BY = OUR_PREFIX + "campaign"
 NO_WAY_BACK = "An upgrade cannot be undone: Cluster API refuses a lower version, and add-ons do not go down."
 DENIED = ("Clear what the Supervisor's answer names, and run again. Set no annotation that skips a check.",)
 
@@ -100,6 +101,8 @@ def _write(version_owner: Obj, release: Release, snapshot: Snapshot, settings: S
     changes = changes_for(version_owner, release.obj.name, release.version)
     if settings.target_version == NEXT:
         changes.append(_mark(snapshot))
+    if settings.campaign:
+        changes.append(Change(annotation(STARTED_BY), f"{settings.campaign} {release.version}", final=True))
     return Write(
         "patch",
         version_owner,
@@ -121,7 +124,7 @@ def _preview(version_owner: Obj, release: Release, admitted: Obj) -> Iterator[st
             )
         )
     stored = admitted.at("spec", "topology", "version")
-    yield f"Admission takes the release {resolved}" + (f", and stores the version {stored}." if stored else ".")
+    yield f"Admission accepts the release {resolved}" + (f", and stores the version {stored}." if stored else ".")
     if class_of(admitted) != class_of(version_owner):
         yield f"Admission changes the ClusterClass from {class_of(version_owner)[1]} to {class_of(admitted)[1]}."
 

@@ -14,7 +14,7 @@ from .._util.commands import kubectl
 
 NEVER_AGAIN = {kinds.MACHINE: "A Machine is never created again: its pool has replaced it."}
 FREE_THE_DRAIN = (
-    "In the guest, let that pod be evicted: give its PodDisruptionBudget room, or add a replica elsewhere. "
+    "In the guest, let that pod be evicted: let its PodDisruptionBudget allow an eviction, or add a replica elsewhere. "
     "The drain goes on by itself. Then run again."
 )
 

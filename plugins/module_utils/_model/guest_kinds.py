@@ -39,3 +39,9 @@ WEBHOOKS = tuple(
 API_SERVICE = _built_in("apiregistration.k8s.io", "APIService", "conditions", namespaced=False)
 PACKAGE_INSTALL = Kind("packaging.carvel.dev", "PackageInstall", keep=("paused", "conditions", "usefulErrorMessage"))
 FAILED_CREATE = Kind("", "Event", field_selector="reason=FailedCreate")
+
+
+WORKLOADS = (
+    *(_built_in("apps", name, "replicas", "readyReplicas") for name in ("Deployment", "StatefulSet")),
+    DAEMON_SET,
+)

@@ -93,7 +93,12 @@ CLUSTER_CLASS = _known(
 )
 DRAIN_RULE = _known(Kind(_CAPI, "MachineDrainRule", by_namespace=True))
 HEALTH_CHECK = _known(
-    Kind(_CAPI, "MachineHealthCheck", by_namespace=True, keep=("clusterName", "targets", *_CONDITIONS))
+    Kind(
+        _CAPI,
+        "MachineHealthCheck",
+        by_namespace=True,
+        keep=("clusterName", "targets", "nodeStartupTimeout", "checks", *_CONDITIONS),
+    )
 )
 CONTROL_PLANE = _known(Kind(f"controlplane.{_CAPI}", "KubeadmControlPlane", versions=_CAPI_VERSIONS))
 BOOTSTRAP_TEMPLATE = _known(Kind(f"bootstrap.{_CAPI}", "KubeadmConfigTemplate", metadata_only=True))

@@ -168,6 +168,13 @@ OPTIONS: dict[str, Option] = DECLARED | {
         "Inventory hosts to upgrade together, each with its own C(vks_*) variables. Use C(run_once). The role passes the play's.",
         is_variable=False,
     ),
+    "campaign": Option("campaign", "raw", "The campaign's file, or its content as a mapping."),
+    "command": Option(
+        "campaign",
+        "str",
+        "V(start), V(pause), V(resume), V(abort), V(approve), V(skip) or V(replan). Without it, C(campaign.yml) makes one pass.",
+        if_unset="makes a pass, which may start upgrades",
+    ),
     "restore_from": Option(
         "undo", "str", "The folder of the run to undo. Where that is gone, its id, together with O(backup_namespace)."
     ),
@@ -196,7 +203,7 @@ OPTIONS: dict[str, Option] = DECLARED | {
     "fail_on": Option(
         "report",
         "str",
-        "What fails C(preflight.yml) beside what could not be read. V(blocker) is any blocker, and V(new) one that O(baseline) lacks.",
+        "Which blockers fail C(preflight.yml): V(blocker) for any, V(new) for those that O(baseline) lacks. Unreadable data always fails it.",
         default="blocker",
     ),
     "metrics_file": Option(
@@ -210,11 +217,12 @@ OPTIONS: dict[str, Option] = DECLARED | {
 }
 
 FIX_GROUPS = ("shared", "scope", "judge", "wait", "stuck", "guests", "write")
-GROUPS = (*FIX_GROUPS, "scan", "undo", "play", "report", "target", "waves", "vcenter", "plan")
+GROUPS = (*FIX_GROUPS, "scan", "undo", "play", "report", "target", "waves", "vcenter", "plan", "campaign")
 _OF_ONE_FIX = tuple(dict.fromkeys(option.group for option in OPTIONS.values() if option.group not in GROUPS))
 _OTHER_MODULES = {
     "supervisor_info": ("shared", "scope", "judge", "scan", "stuck", "guests", "vcenter", "target", *_OF_ONE_FIX),
     "cluster_upgrade": ("shared", "scope", "judge", "scan", "stuck", "guests", "vcenter", "target", "waves"),
+    "campaign": (*FIX_GROUPS, "scan", "vcenter", *_OF_ONE_FIX),
     "supervisor_snapshot": ("shared", "scan", "guests", "vcenter"),
     "ip_capacity": (*FIX_GROUPS, "vcenter", "ip_capacity"),
     "vmop_nameservers": (*FIX_GROUPS, "vcenter", "vmop_nameservers"),

@@ -26,7 +26,7 @@ class Settings:
     namespaces: tuple[str, ...] = _declare(
         "scope",
         "list",
-        "Report and fix only in these namespaces. Gates still read all the evidence that they need. A lone C(*) says all.",
+        "Report and fix only in these namespaces. Safety checks still read other namespaces where they need to. C(*) means all.",
         parse=parsing.namespaces,
         in_plan=True,
         if_unset="covers every namespace",
@@ -35,7 +35,7 @@ class Settings:
         "scope",
         "list",
         "Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name) that fits only one. "
-        "A lone C(*), or C(*/*), says all.",
+        "C(*) or C(*/*) means all.",
         parse=parsing.cluster_names,
         in_plan=True,
         if_unset="covers every cluster",
@@ -55,7 +55,7 @@ class Settings:
     accept: tuple[str, ...] = _declare(
         "judge",
         "list",
-        "Consent tokens from an earlier report. A token lapses when what is at stake changes.",
+        "Consent tokens from an earlier report. A token expires when the objects or nodes that the fix would remove change.",
         parse=parsing.word_list,
         in_plan=True,
     )
@@ -145,7 +145,7 @@ class Settings:
     retire: tuple[str, ...] = _declare(
         "stale_machinesets",
         "list",
-        "Clusters, as C(namespace/cluster), whose stale MachineSet is to give up its live nodes one at a time.",
+        "Clusters, as C(namespace/cluster), in which the running nodes of a stale MachineSet are replaced one at a time.",
         parse=parsing.cluster_paths,
         in_plan=True,
     )
@@ -227,6 +227,8 @@ class Settings:
     )
     # A lone * was given as the scope, which is not the same as giving none.
     covers_all: bool = False
+    # The campaign that marks the clusters which it starts.
+    campaign: str | None = None
     # The name of this Supervisor in the inventory.
     supervisor: str = ""
     # The entries of vks_ignore that take a risk. One that is added beside a plan only leaves things alone.

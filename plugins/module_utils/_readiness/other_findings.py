@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from .._judging.case import Case
 from .._judging.check import Check, Prospect
 from .._judging.evaluation import evaluate_once
-from .._model.diagnosis import Obstacle, Outlook
+from .._model.diagnosis import Diagnosis, Obstacle, Outlook
 from .._model.snapshot import Snapshot
 from .._options.settings import Settings
 from .._util.commands import extra_variable
@@ -57,12 +57,19 @@ def as_reason(case: Case, outlook: Outlook) -> Obstacle:
     diagnosis = case.diagnosis
     step = next(iter(diagnosis.next_steps), "See that finding.")
     if diagnosis.steps or "vks_" in step:
-        scope = [
-            ("vks_checks", diagnosis.check),
-            *([("vks_clusters", diagnosis.cluster_path)] if diagnosis.cluster else []),
-        ]
-        run = f"remediate.yml {' '.join(extra_variable(*pair) for pair in scope)}"
-        step = f"Run {run}, first with --check." if diagnosis.steps else f"The playbook for this is {run}. {step}"
+        step = how_to_fix(diagnosis) if diagnosis.steps else f"The playbook for this is {_remediate(diagnosis)}. {step}"
     if outlook == "risk":
         step += f" To upgrade all the same, add {extra_variable('vks_ignore', diagnosis.id)}"
     return Obstacle(f"{diagnosis.summary} ({diagnosis.id})", step)
+
+
+def how_to_fix(diagnosis: Diagnosis) -> str:
+    return f"Run {_remediate(diagnosis)}, first with --check."
+
+
+def _remediate(diagnosis: Diagnosis) -> str:
+    scope = [
+        ("vks_checks", diagnosis.check),
+        *([("vks_clusters", diagnosis.cluster_path)] if diagnosis.cluster else []),
+    ]
+    return f"remediate.yml {' '.join(extra_variable(*pair) for pair in scope)}"

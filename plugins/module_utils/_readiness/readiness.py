@@ -17,7 +17,7 @@ from .._judging.check import Check, Prospect, halted
 from .._judging.evaluation import is_ignored
 from .._model import kinds
 from .._model.diagnosis import Blocked, Obstacle
-from .._model.fields import availability
+from .._model.fields import availability, version_numbers
 from .._model.objects import Json, Obj
 from .._model.snapshot import Snapshot
 from .._model.versions import NEXT, fits, minor_of, rank, release_of
@@ -186,6 +186,12 @@ class _Judgement:
         if fits(wanted, asked):
             result.target, result.has_arrived = wanted, True
             return
+        if minor_of(wanted) < minor_of(asked) or (
+            version_numbers(wanted) and not fits(asked, wanted) and rank(wanted) < rank(asked)
+        ):
+            result.target, result.has_arrived = asked, True
+            result.notes.append(f"It is past {wanted}, and a version cannot be decreased.")
+            return
         cluster_class = own_class(snapshot, cluster)
         selector = (cluster_class.annotations if cluster_class else {}) | cluster.annotations
         offer = Offer(snapshot, asked, selector.get(releases.SELECTOR, ""))
@@ -195,7 +201,7 @@ class _Judgement:
             result.target, result.has_arrived = asked, True
             return
 
-        result.reasons += offer.against_step(release.version if release else wanted, is_exact=bool(release))
+        result.reasons += offer.against_step(release.version if release else wanted)
         result.reasons += against_version_owner(result.version_owner, minor_of(wanted))
         if cluster_class:
             result.reasons += against_class(snapshot, cluster, cluster_class, minor_of(wanted))

@@ -17,7 +17,8 @@ def narrowings(report: Json) -> set[str]:
         "inventory": ",".join(report.get("inventory") or ()),
     }
     pairs = {f"{name}={value}" for name, value in found.items() if value}
-    for entry in report["supervisors"]:
+    # What a pass reads changes from one to the next, and its campaign does not.
+    for entry in report["supervisors"] if report.get("purpose") != "campaign" else ():
         if report.get("inventory") == [] and entry["server"]:
             pairs.add(f"server={entry['server']}")
         if entry["source"] != "live":

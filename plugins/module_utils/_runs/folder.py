@@ -23,7 +23,7 @@ T = TypeVar("T")
 SCHEMA_VERSION = 1
 DEFAULT_OUTPUT_DIR = "vks-runs"
 # The playbook that is in charge. roles: the user's own play. module: a single task, which is its own review and report.
-Purpose = Literal["remediate", "upgrade", "restore", "preflight", "collect", "roles", "module"]
+Purpose = Literal["remediate", "upgrade", "campaign", "restore", "preflight", "collect", "roles", "module"]
 
 
 def runs_folder(output_dir: str | None) -> Path:
@@ -89,7 +89,7 @@ class Run:
     @property
     def will_write(self) -> bool:
         """A fix that such a run plans and does not make fails it."""
-        return self.purpose in ("remediate", "upgrade", "restore") and not self.check_mode
+        return self.purpose in ("remediate", "upgrade", "campaign", "restore") and not self.check_mode
 
     @property
     def is_kept(self) -> bool:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -110,6 +110,13 @@ class Record:
             *(causes[0] for causes in self.unknown.values()),
         ]
         add_new(self.commands, *(found for text in texts for found in our_commands_in(text)))
+
+    def put(self, findings: Iterable[Finding]) -> None:
+        """Each in the place of the one with its id."""
+        fresh = {finding.id: finding for finding in findings}
+        self.findings = [finding for finding in self.findings if finding.id not in fresh] + list(fresh.values())
+        for check in {finding.check for finding in fresh.values()}:
+            self.note_state(check, self.unknown.get(check, []), "found")
 
     def findings_of(self, check: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.check == check]

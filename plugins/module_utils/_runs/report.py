@@ -7,10 +7,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._engine.causes import in_reading_order
-from .._model.objects import Json
+from .._model.objects import Json, dig
 from .._util.files import replace_json
 from .._util.text import count, listed, stamp, utc_now
 from .baseline import Baseline
+from .campaign_pass import Pass
 from .crashed_task import account_for_crashed_task
 from .folder import Run
 from .record import Record
@@ -29,8 +30,8 @@ def supervisor_entry(record: Record) -> Json:
     }
 
 
-def problems_of(record: Record) -> list[str]:
-    """What makes a run fail. A finding that is left to a person does not."""
+def problems_of(record: Record, with_failed_fixes: bool = True) -> list[str]:
+    """What makes a run fail. A finding that is left to a person does not, nor does a fix that a campaign will try again."""
     checks_with: dict[str, list[str]] = {}
     for check, causes in record.unknown.items():
         for cause in causes:
@@ -39,7 +40,11 @@ def problems_of(record: Record) -> list[str]:
     return [
         *record.errors,
         *(f"{cause} (unknown: {listed(checks, 4)})" for cause, checks in checks_with.items()),
-        *(f"{finding.id}: {finding.error}" for finding in record.findings if finding.outcome == "failed"),
+        *(
+            f"{finding.id}: {finding.error}"
+            for finding in record.findings
+            if finding.outcome == "failed" and with_failed_fixes
+        ),
     ]
 
 
@@ -86,16 +91,28 @@ def build_report(run: Run, baseline_for: Callable[[Json], Baseline] | None = Non
         "refusals": run.refusals,
         "supervisors": [supervisor_entry(record) for record in records],
     }
+    if run.purpose == "campaign":
+        current = Pass.of(run)
+        report["campaign"] = campaign = current.report()
+        report["ticket"] = report["ticket"] or (campaign and campaign["ticket"])
+        report["planned_at"] = report["planned_at"] if current.is_plan else None
     if baseline_for:
         baseline_for(report).mark(report)
     for record, entry in zip(records, report["supervisors"], strict=True):
-        own = [*problems_of(record), *unapplied(record), *_unfinished(run, record, _failing(entry, only_new))]
+        own = [
+            *problems_of(record, run.purpose != "campaign"),
+            *unapplied(record),
+            *_unfinished(run, record, _failing(entry, only_new)),
+        ]
         entry["problems"] = [problem for problem in dict.fromkeys(own) if problem not in run.refusals]
     problems = [*run.refusals, *_missed_by_the_run(run, records), *problems_by_host(report)]
+    if dig(report, "campaign", "state") == "halted":
+        problems.insert(0, f"The campaign is halted. {report['campaign']['reason']}")
     untold = not_yet_told(input_errors, problems)
     if any(record.is_strict for record in records):
         problems, untold = [*untold, *problems], []
-    warnings = list(dict.fromkeys([*untold, *(each for each in run.warnings if each not in input_errors)]))
+    notes = current.notes if run.purpose == "campaign" and not report["campaign"] else []
+    warnings = list(dict.fromkeys([*notes, *untold, *(each for each in run.warnings if each not in input_errors)]))
     return report | {"passed": not problems, "problems": problems, "warnings": warnings}
 
 

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from .._clients.deadline import Deadline
-from .._clients.login_turns import Turns
+from .._clients.login_turns import LoginTurns
 from .._clients.target import Target, vcenter_target
 from .._clients.vcenter import objects
 from .._clients.vcenter.client import management, namespace_path
@@ -29,7 +29,7 @@ class VCenterSource:
     offline = has_guests = False
     has_vcenter = True
 
-    def __init__(self, options: Json, supervisor: str, logins: Logins, connect_timeout: int, turns: Turns) -> None:
+    def __init__(self, options: Json, supervisor: str, logins: Logins, connect_timeout: int, turns: LoginTurns) -> None:
         self._options, self._supervisor = options, supervisor
         self._logins, self._connect_timeout, self._turns = logins, connect_timeout, turns
         self.namespace_hints: Callable[[], list[str]] = list

@@ -16,7 +16,7 @@ from .._checks.vcenter.state import ID as VCENTER
 from .._clients.deadline import Deadline
 from .._clients.kubernetes.client import Client
 from .._clients.kubernetes.guests import GuestAccess
-from .._clients.login_turns import Turns
+from .._clients.login_turns import LoginTurns
 from .._clients.target import Target, resolve
 from .._clients.vcenter.logins import Logins
 from .._engine.approval import Approval, OutsidePlan
@@ -136,9 +136,9 @@ class Session:
         return self._vcenter
 
     @cached_property
-    def _turns(self) -> Turns:
+    def _turns(self) -> LoginTurns:
         shared = self.options.get("scratch_dir")
-        return Turns(Path(shared) if shared and Path(shared).is_dir() else self.run.path)
+        return LoginTurns(Path(shared) if shared and Path(shared).is_dir() else self.run.path)
 
     @property
     def _timeout(self) -> int:

@@ -38,24 +38,33 @@ def read_bytes(path: Path, what: str) -> bytes:
         raise Refusal(f"Cannot read the {what} {path}: {error.strerror}.") from None
 
 
-def read_document(path: Path, what: str) -> Any:
-    return parse_document(decode(read_bytes(path, what)), f"The {what} {path}")
+def read_document(path: Path, what: str, as_text: bool = False) -> Any:
+    return parse_document(decode(read_bytes(path, what)), f"The {what} {path}", as_text)
 
 
-def parse_document(text: str, origin: str) -> Any:
-    documents = parse_documents(text, origin)
+def parse_document(text: str, origin: str, as_text: bool = False) -> Any:
+    documents = parse_documents(text, origin, as_text=as_text)
     if len(documents) != 1:
         raise Refusal(f"{origin} holds {len(documents)} YAML documents, where one is expected.")
     return documents[0]
 
 
-def parse_documents(text: str, origin: str, finish: Finish = lambda mapping: mapping) -> list[Any]:
-    """finish gets each mapping of JSON once it is complete, and may cut it down before the next is read."""
+def parse_documents(
+    text: str, origin: str, finish: Finish = lambda mapping: mapping, as_text: bool = False
+) -> list[Any]:
+    """finish gets each mapping of JSON once it is complete, and may cut it down before the next is read.
+
+    as_text leaves each scalar of YAML as it was typed, so that 22:00 and 1.30 do not become numbers.
+    """
     try:
         if _JSON_OBJECT.match(text):
             return _json_stream(text, finish)
         _require_limits(text, origin)
-        return [document for document in yaml.load_all(text, _loader()) if document is not None]
+        return [
+            document
+            for document in yaml.load_all(text, _loader("BaseLoader" if as_text else "SafeLoader"))
+            if document is not None
+        ]
     except json.JSONDecodeError as error:
         raise Unparsable(f"{origin} is not valid JSON: {error.msg} at line {error.lineno}.") from None
     except yaml.MarkedYAMLError as error:
@@ -87,8 +96,8 @@ def _json_stream(text: str, finish: Finish) -> list[Any]:
 
 
 @functools.cache
-def _loader() -> Any:
-    class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+def _loader(name: str = "SafeLoader") -> Any:
+    class Loader(getattr(yaml, f"C{name}", getattr(yaml, name))):  # type: ignore[misc]
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
             """PyYAML would keep the last of two equal keys, and lose the first without a word."""
             seen = set()

@@ -5,15 +5,23 @@
 from __future__ import annotations
 
 import copy
+import gc
+import math
+import multiprocessing
+import os
+import threading
 from typing import Any
 
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils._model.objects import Json
-from ...module_utils._util.errors import VksError
-from .._ansible import setting, variables_on
+from ...module_utils._util.errors import Refusal, VksError
+from ...module_utils._util.polling import poll
+from .._ansible import environment_of, setting, variables_on
 from .._input.variables import Variables
+from .forked import let_ansible_remove_temporary_files
 
 
 class RunAction(ActionBase):  # type: ignore[misc]
@@ -43,3 +51,28 @@ def can_show() -> bool:
 def show(text: str) -> None:
     if can_show():
         Display().display(text)
+
+
+def become_the_task(action: RunAction) -> None:
+    """Makes this worker what a module's process would be. It ends with the task."""
+    let_ansible_remove_temporary_files()
+    os.environ.update(environment_of(action))
+    # Parsed objects hold no cycles, and the collector would walk them all again and again.
+    gc.set_threshold(1_000_000, 50, 50)
+    # Ansible's worker outlives a killed ansible-playbook, and would go on starting upgrades.
+    parent = multiprocessing.parent_process()
+
+    def watch(pid: int | None) -> None:
+        poll(lambda: "alive" if os.getppid() == pid else None, math.inf, (0.1, 0.1))
+        os._exit(1)
+
+    if parent:
+        threading.Thread(target=watch, args=(parent.pid,), daemon=True).start()
+
+
+def checked_options(spec: Json, given: Json) -> Json:
+    checked = ArgumentSpecValidator(copy.deepcopy(spec)).validate(given)
+    if checked.error_messages:
+        raise Refusal(f"{given['name']}: {' '.join(checked.error_messages)}")
+    options: Json = checked.validated_parameters
+    return options

@@ -68,6 +68,6 @@ QUESTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "guests": _guests,
     "wait_for_upgrade": lambda *both: any(parsing.flag("wait_for_upgrade", each) for each in both),
     **dict.fromkeys(SCOPES, lambda given, answer: given if parsing.says_all(answer) else answer),
-    **dict.fromkeys(("ticket", "target_version", "restore_from", "wait_timeout", "accept"), _answer),
+    **dict.fromkeys(("ticket", "target_version", "restore_from", "wait_timeout", "accept", "command"), _answer),
     **dict.fromkeys(("nameservers", "retire", "make_room", "no_surge", "add_addresses", "widen_cidrs"), _answer),
 }

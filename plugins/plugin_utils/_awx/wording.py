@@ -15,6 +15,8 @@ TEMPLATES = {
     "upgrade": "VKS upgrade night",
     "preflight": "VKS preflight",
     "restore": "VKS restore",
+    "campaign": "VKS campaign",
+    "command": "VKS campaign command",
 }
 _VARIABLE = r"-e (?:vks_\w+=[^\s']*?|'\{?\"?vks_[^']*')(?=[.,;]?(?:\s|$))"
 # The workflows plan first by themselves.

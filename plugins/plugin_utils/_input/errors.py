@@ -16,7 +16,7 @@ from ...module_utils._util.text import did_you_mean, one_line
 from .._ansible import extra_arguments, extra_variable_names, hosts_matching, pattern_terms
 from .variables import PREFIX, VARIABLES, Variables
 
-_RESULTS = {PREFIX + name for name in ("diagnosis", "report", "result", "planned", "cluster_upgrade", *FIXES)}
+_RESULTS = {PREFIX + name for name in ("diagnosis", "report", "result", "planned", "event", "cluster_upgrade", *FIXES)}
 _OF_THE_AWX_SETUP = "vks_awx_*"
 # Pasted text can bring a no-break space along, which then starts the name.
 _OUR_PREFIX = re.compile(r"\W*vks[_-]", re.IGNORECASE)

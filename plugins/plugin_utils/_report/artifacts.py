@@ -7,7 +7,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils._engine.approval import plan_of
-from ...module_utils._model.objects import Json
+from ...module_utils._model.objects import Json, dig
 from ...module_utils._runs.baseline import Baseline
 from .fleet import FleetView
 
@@ -21,6 +21,8 @@ def artifacts(report: Json, path: str | None, summary: str) -> Json:
     """One key for plans and another for the rest, so that no job's artifact can pass for an earlier one's."""
     fleet = FleetView(report)
     told = {"headline": f"{fleet.title}. {fleet.headline}", "totals": fleet.totals}
+    if frozen := dig(report, "campaign", "frozen"):
+        return {"vks_planned": {"schema_version": 1, "run_id": report["run_id"], "frozen": frozen} | told}
     if report["check_mode"] and report["purpose"] in PUBLISH_A_PLAN:
         return {"vks_planned": plan_of(report) | told}
     result = told | {"run_id": report["run_id"], "passed": report["passed"], "report": path}

@@ -14,8 +14,15 @@ from functools import cached_property
 from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
 from ...module_utils._util.text import count, lasting, listed, parse_time
+from . import campaign
 
-_TITLES = {"upgrade": "Upgrade", "preflight": "Preflight", "restore": "Restore", "collect": "Snapshot"}
+_TITLES = {
+    "campaign": "Campaign",
+    "upgrade": "Upgrade",
+    "preflight": "Preflight",
+    "restore": "Restore",
+    "collect": "Snapshot",
+}
 SETTLED = ("fixed", "ignored")
 STATES = ("stuck", "degraded", "unknown", "upgrading", "deleting", "healthy")
 VERDICTS = ("no_go", "unknown", "go", "done")
@@ -202,6 +209,9 @@ class FleetView:
             times = sorted({each["taken"] for each in self.supervisors if each.get("taken")})
             span = " to ".join(dict.fromkeys([*times[:1], *times[-1:]])) or "at an unknown time"
             return f"Diagnosis of files saved {span}"
+        if self.report.get("campaign"):
+            is_plan = self.report["campaign"]["state"] == "planned"
+            return f"Campaign {self.report['campaign']['name']}{' (plan)' if is_plan else ' (dry run)' * self.report['check_mode']}"
         return _TITLES.get(self.report["purpose"], "Remediation") + (" (dry run)" if self.report["check_mode"] else "")
 
     @cached_property
@@ -291,6 +301,8 @@ class FleetView:
 
     @property
     def needs_a_person(self) -> bool:
+        if self.report.get("campaign"):
+            return campaign.needs_a_person(self.report["campaign"]) or not self.report["passed"]
         return bool(self.for_a_person or self.failed or self.troubles or not self.report["passed"])
 
     @property
@@ -306,12 +318,25 @@ class FleetView:
             totals["unknown_checks"] and f"{count(totals['unknown_checks'], 'check')} could not be made",
             waiting and f"{count(waiting, 'finding needs', 'findings need')} a person",
         ]
+        if self.report.get("campaign"):
+            return "".join(f"{part}. " for part in (parts[0], parts[2]) if part) + campaign.headline(
+                self.report["campaign"]
+            )
         if not any(parts) and not self.report["passed"]:
             parts = ["The run failed"]
         elif not any(parts) and not self.planned:
             parts = ["Nothing needs a person"]
-        parts.append(totals["planned"] and f"{count(totals['planned'], 'fix is', 'fixes are')} planned")
-        parts.append(totals["fixed"] and f"{count(totals['fixed'], 'finding was', 'findings were')} fixed")
+        is_upgrade = self.report["purpose"] == "upgrade"
+        planned = ("upgrade is", "upgrades are") if is_upgrade else ("fix is", "fixes are")
+        parts.append(totals["planned"] and f"{count(totals['planned'], *planned)} planned")
+        parts.append(
+            totals["fixed"]
+            and (
+                f"{count(totals['fixed'], 'cluster was', 'clusters were')} upgraded"
+                if is_upgrade
+                else f"{count(totals['fixed'], 'finding was', 'findings were')} fixed"
+            )
+        )
         return " ".join(f"{part}." for part in parts if part)
 
     def counts(self, key: str) -> dict[str, int]:

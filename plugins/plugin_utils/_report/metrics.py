@@ -6,7 +6,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import get_args
 
+from ...module_utils._campaign.state import Phase, Status
 from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
 from ...module_utils._util.text import one_line, parse_time
@@ -24,6 +26,11 @@ HELP = {
     "vks_new_findings": "Those among them that the baseline lacks.",
     "vks_clusters": "Clusters by state.",
     "vks_cluster_stuck_seconds": "Time since a stuck cluster last made progress.",
+    "vks_campaign_state": "1 for the state that the campaign is in.",
+    "vks_campaign_clusters": "Its clusters by stage and phase.",
+    "vks_campaign_blocked_clusters": "Those whose turn has come, and that cannot start.",
+    "vks_campaign_hops": "Its hops, by whether they have ended.",
+    "vks_campaign_approval_waiting": "1 if the stage waits for its approval.",
 }
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"'})
 
@@ -49,7 +56,13 @@ def _samples(fleet: FleetView) -> Iterator[Sample]:
         yield "vks_run_duration_seconds", {}, (finished - started).total_seconds()
     yield "vks_run_passed", {}, report["passed"]
     yield "vks_run_info", {"purpose": report["purpose"], "check_mode": str(report["check_mode"]).lower()}, 1
-    for supervisor in (each for each in fleet.supervisors if each["status"] != "skipped"):
+    read = [each for each in fleet.supervisors if each["status"] != "skipped"]
+    if report["purpose"] == "campaign":
+        # A pass reads only some clusters, so its counts of findings would look like good news.
+        yield from (("vks_supervisor_read", {"supervisor": each["name"]}, was_read(each)) for each in read)
+        yield from _of_campaign(report["campaign"]) if report["campaign"] else ()
+        return
+    for supervisor in read:
         yield from _of_supervisor(supervisor, bool(report.get("baseline")))
     for cluster in fleet.clusters:
         if cluster.row["state"] == "stuck" and cluster.held_for is not None:
@@ -74,3 +87,16 @@ def _of_supervisor(supervisor: Json, has_baseline: bool) -> Iterator[Sample]:
     states = Counter(row["state"] for row in supervisor["clusters"])
     for state in STATES if states or (was_read(supervisor) and not supervisor["unknown"]) else ():
         yield "vks_clusters", own | {"state": state}, states[state]
+
+
+def _of_campaign(campaign: Json) -> Iterator[Sample]:
+    own = {"campaign": campaign["name"]}
+    for state in ("planned", *get_args(Status)):
+        yield "vks_campaign_state", own | {"state": state}, state == campaign["state"]
+    for stage in campaign["stages"]:
+        yield "vks_campaign_approval_waiting", own | {"stage": stage["name"]}, stage["approval"] == "waiting"
+        for phase in get_args(Phase):
+            yield "vks_campaign_clusters", own | {"stage": stage["name"], "phase": phase}, stage["phases"].get(phase, 0)
+    yield "vks_campaign_blocked_clusters", own, sum(each["is_blocked"] for each in campaign["clusters"])
+    ended = Counter(bool(hop["ended"]) for each in campaign["clusters"] for hop in each["hops"])
+    yield from (("vks_campaign_hops", own | {"ended": str(flag).lower()}, ended[flag]) for flag in (True, False))

@@ -6,7 +6,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...module_utils._model.objects import Json
+from ...module_utils._campaign.view import FILE_CHANGED
+from ...module_utils._model.objects import Json, dig
 from ...module_utils._options.catalog import OPTIONS
 from ...module_utils._options.parsing import as_word
 from ...module_utils._runs.folder import Run
@@ -16,6 +17,7 @@ from .artifacts import PUBLISH_A_PLAN
 from .command_line import CommandLine
 from .fleet import FleetView, Item
 
+MOST_FIXES = 3
 _OF_ONE_RUN = ("dry_run", "plan", "planned", "require_plan", "baseline", "fail_on", "metrics_file")
 _FOR_A_RESTORE = ("shared", "vcenter", "wait", "write", "scan", "guests")
 _NOT_FOR_A_RESTORE = tuple(
@@ -29,6 +31,8 @@ def next_commands(run: Run, report: Json, line: CommandLine, is_dry_by_variable:
     fleet = FleetView(report)
     if run.write_blockers or run.refusals:
         return [_entry("Correct the input that is named above, and run again.")]
+    if run.purpose == "campaign":
+        return list(_for_a_campaign(run, report["campaign"], line, is_dry_by_variable))
     if run.under_awx:
         return list(_in_awx(run, fleet))
     commands = _Commands(run, fleet, line, is_dry_by_variable)
@@ -67,6 +71,54 @@ def _in_awx(run: Run, fleet: FleetView) -> Iterator[Json]:
         yield _entry(f'To plan the fixes, launch "{TEMPLATES["remediate"]}".')
     if _can_be_undone(run, fleet):
         yield _entry(f'To undo this run, launch "{TEMPLATES["restore"]}" with its id: {run.run_id}')
+
+
+def _for_a_campaign(run: Run, campaign: Json | None, line: CommandLine, is_dry_by_variable: bool) -> Iterator[Json]:
+    of_this_pass = ("command", "plan", "planned", "dry_run", *["clusters"] * (dig(campaign, "command") == "skip"))
+    real = {"dry_run": "false"} if is_dry_by_variable and not line.is_inline("dry_run") else {}
+
+    def command(purpose: str, name: str, **more: str) -> Json:
+        if run.under_awx:
+            answers = " and ".join(f"{value} to vks_{key}" for key, value in ({"command": name} | more).items())
+            return _entry(f'{purpose}, launch "{TEMPLATES["command"]}" with the answer {answers}.')
+        return _entry(purpose, line.build(None, without=of_this_pass, command=name, **more, **real))
+
+    def plan(purpose: str, **variables: str) -> Json:
+        return (
+            _entry(f'{purpose}, launch "{TEMPLATES["campaign"]}".')
+            if run.under_awx
+            else _entry(purpose, line.build(None, "--check", without=of_this_pass, **variables))
+        )
+
+    if campaign is None:
+        yield plan("To plan the campaign, and get the command that starts it")
+    elif campaign["state"] == "planned" and run.under_awx:
+        yield _entry(f'To go by this plan, approve the next step of "{TEMPLATES["campaign"]}".')
+    elif campaign["state"] == "planned":
+        yield command("To go by this plan, once it is approved", campaign["command"] or "start", plan=str(run.path))
+    elif campaign["state"] != "aborted":
+        stuck = [each for each in campaign["clusters"] if each["phase"] == "failed"] or [
+            each for each in campaign["clusters"] if each["is_blocked"]
+        ]
+        names = [f"{as_word(each['supervisor'])}/{each['namespace']}/{each['name']}" for each in stuck[:MOST_FIXES]]
+        for each, name in zip(stuck, names, strict=False):
+            if each["fix"] and not run.under_awx:
+                fix = line.build(
+                    "remediate", "--check", without=(*of_this_pass, "campaign"), clusters=name, checks=each["fix"]
+                )
+                yield _entry(f"To plan the fix for {name}", fix)
+        if names:
+            yield command(f"To go on without {listed(names)}", "skip", clusters=",".join(names))
+        if FILE_CHANGED in campaign["notes"]:
+            yield plan("To plan with the changed file", command="replan")
+        if any(stage["approval"] == "waiting" for stage in campaign["stages"]):
+            yield command("To approve the stage that waits", "approve")
+        if campaign["state"] in ("halted", "paused") or any(each["phase"] == "failed" for each in stuck):
+            yield command("To go on, and try again what has failed", "resume")
+        elif campaign["command"] in ("start", "replan") and not run.under_awx:
+            yield _entry(
+                "To make a pass, every few minutes from now on", line.build(None, without=of_this_pass, **real)
+            )
 
 
 class _Commands:

@@ -17,6 +17,7 @@ from ...module_utils._model.diagnosis import SEVERITIES
 from ...module_utils._model.objects import Json
 from ...module_utils._util.commands import split_at_commands
 from ...module_utils._util.text import count, one_line
+from . import campaign
 from .fleet import SETTLED, STATES, Cluster, FleetView, Item, Stakes, diff_lines, grouped, was_read
 
 OUTCOMES = ("failed", "needs_consent", "manual", "planned", "fixed", "ignored")
@@ -55,6 +56,8 @@ def render(report: Json, template: str) -> str:
     return environment.get_template(template).render(
         report=report,
         fleet=fleet,
+        campaign=report.get("campaign"),
+        about=campaign,
         grouped=grouped,
         address=lambda **state: f"#{urlencode(state)}",
         supervisors=sorted(fleet.supervisors, key=_urgency),

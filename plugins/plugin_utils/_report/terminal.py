@@ -10,9 +10,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ...module_utils._fixes.cluster_upgrade import UPGRADE
 from ...module_utils._model.objects import Json
 from ...module_utils._util.commands import extra_variable
 from ...module_utils._util.text import count, listed, one_line
+from . import campaign
 from .fleet import FleetView, Item, Stakes, diff_lines, grouped
 
 MOST_LINES = 60
@@ -28,6 +30,8 @@ _INDENT = " " * 16
 def summary(report: Json, folder: Path | None) -> str:
     """Without a folder that lasts there is no report to read the rest in, so nothing is left out."""
     fleet = FleetView(report)
+    if report.get("campaign"):
+        return "\n".join(_of_a_campaign(fleet, folder))
     top = [
         *(one_line(f"Input error: {error}") for error in report.get("widened", ()) if error not in report["refusals"]),
         *_totals(fleet),
@@ -41,13 +45,32 @@ def summary(report: Json, folder: Path | None) -> str:
     return "\n".join([*top, *_section("Needs a person", _for_a_person(fleet, room)), *bottom])
 
 
+def _of_a_campaign(fleet: FleetView, folder: Path | None) -> Iterator[str]:
+    report = fleet.report
+    yield f"{fleet.title}: {count(len(fleet.supervisors), 'Supervisor')}, run {report['run_id']}. {fleet.headline}"
+    if reason := report["campaign"]["reason"]:
+        yield _row("halted", reason, 800)
+    for heading, rows in campaign.sections(report["campaign"], is_whole=folder is None):
+        yield from _section(heading, (_row(*row, 800) for row in rows))
+    yield from _section(
+        "This pass",
+        (
+            _row(_label(item) if item.finding["check"] != UPGRADE else "started", item.finding["summary"])
+            for item in [item for item in fleet.changed if item.made][:FEW_CHANGES]
+        ),
+    )
+    yield from _section("Failed, or could not be read", _failures(fleet))
+    yield from _section("Notes", _notes(fleet, MOST_NOTES))
+    yield from ("", f"Report: {folder / 'report.html'}" if folder else f"Run {report['run_id']}", *_commands(report))
+
+
 def _section(heading: str, lines: Iterable[str]) -> list[str]:
     body = list(lines)
     return ["", heading, *body] if body else []
 
 
 def _row(label: str, text: str, limit: int = 500) -> str:
-    return f"  {label:<14}{one_line(text, limit)}"
+    return f"  {label:<13} {one_line(text, limit)}"
 
 
 def _names(names: Iterable[str], separator: str = ", ") -> list[str]:
@@ -66,7 +89,7 @@ def _totals(fleet: FleetView) -> Iterator[str]:
         *([f"{totals['ignored']} ignored"] * bool(totals["ignored"])),
     ]
     if baseline := fleet.report.get("baseline"):
-        since = f"since run {baseline['run_id']}" if baseline["run_id"] else "with no earlier run to compare with"
+        since = f"since run {baseline['run_id']}" if baseline["run_id"] else "(the first run, so every finding is new)"
         findings.append(f"{totals['new']} new and {totals['resolved']} resolved {since}")
     rows = {
         "clusters": ", ".join(f"{number} {name}" for name, number in fleet.counts("state").items()),
@@ -204,7 +227,7 @@ def _notes(fleet: FleetView, most: int) -> Iterator[str]:
     if saved := [each["snapshot"] for each in fleet.supervisors if each["snapshot"]]:
         yield _row("saved", saved[0] + (f", and {len(saved) - 1} more beside it" if saved[1:] else ""))
     if any(each["source"] == "snapshot" for each in fleet.supervisors):
-        yield _row("offline", "What was read from saved files may have changed since. Nothing is applied there.")
+        yield _row("offline", "These findings come from saved files, and may be out of date. No fix is applied.")
     if lacks := [right for each in fleet.supervisors for right in each.get("lacks", ())]:
         yield _row("lacks", listed(dict.fromkeys(lacks), 5))
     if resolved := [key for each in fleet.supervisors for key in each.get("resolved", ())]:

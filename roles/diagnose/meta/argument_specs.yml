@@ -7,7 +7,8 @@ argument_specs:
     options:
       vks_accept:
         type: raw
-        description: Consent tokens from an earlier report. A token lapses when what is at stake changes.
+        description: Consent tokens from an earlier report. A token expires when the objects or nodes that the fix would remove
+          change.
       vks_add_addresses:
         type: raw
         description: 'Ranges to append in vCenter to a distributed switch''s networks, as C({workload network: [FIRST-LAST,
@@ -37,7 +38,7 @@ argument_specs:
       vks_clusters:
         type: raw
         description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
-          that fits only one. A lone C(*), or C(*/*), says all.
+          that fits only one. C(*) or C(*/*) means all.
       vks_connect_timeout:
         type: raw
         default: 10
@@ -83,8 +84,8 @@ argument_specs:
         description: The addresses to write where VM Operator has no usable ones.
       vks_namespaces:
         type: raw
-        description: Report and fix only in these namespaces. Gates still read all the evidence that they need. A lone C(*)
-          says all.
+        description: Report and fix only in these namespaces. Safety checks still read other namespaces where they need to.
+          C(*) means all.
       vks_no_proxy:
         type: str
         description: Hosts, domains and ranges to reach without the proxy. Falls back on C(K8S_AUTH_NO_PROXY), and for C(HTTPS_PROXY)
@@ -121,7 +122,8 @@ argument_specs:
         description: Refuse to run without C(vks_plan).
       vks_retire:
         type: raw
-        description: Clusters, as C(namespace/cluster), whose stale MachineSet is to give up its live nodes one at a time.
+        description: Clusters, as C(namespace/cluster), in which the running nodes of a stale MachineSet are replaced one
+          at a time.
       vks_rules:
         type: raw
         description: Files, or folders of files, with a site's own report-only rules.

@@ -13,8 +13,8 @@ argument_specs:
       vks_fail_on:
         type: str
         default: blocker
-        description: What fails C(preflight.yml) beside what could not be read. C(blocker) is any blocker, and C(new) one
-          that C(vks_baseline) lacks.
+        description: 'Which blockers fail C(preflight.yml): C(blocker) for any, C(new) for those that C(vks_baseline) lacks.
+          Unreadable data always fails it.'
       vks_metrics_file:
         type: path
         description: Where the newest run's metrics are kept. By default C(metrics.prom) in the output folder.

@@ -9,7 +9,8 @@ argument_specs:
     options:
       vks_accept:
         type: raw
-        description: Consent tokens from an earlier report. A token lapses when what is at stake changes.
+        description: Consent tokens from an earlier report. A token expires when the objects or nodes that the fix would remove
+          change.
       vks_api_key:
         type: raw
         description: A bearer token. Falls back on C(K8S_AUTH_API_KEY).
@@ -35,7 +36,7 @@ argument_specs:
       vks_clusters:
         type: raw
         description: Report and fix only these clusters, each as C(namespace/name), C(supervisor/namespace/name), or a C(name)
-          that fits only one. A lone C(*), or C(*/*), says all.
+          that fits only one. C(*) or C(*/*) means all.
       vks_connect_timeout:
         type: raw
         default: 10
@@ -78,8 +79,8 @@ argument_specs:
         description: The addresses to write where VM Operator has no usable ones.
       vks_namespaces:
         type: raw
-        description: Report and fix only in these namespaces. Gates still read all the evidence that they need. A lone C(*)
-          says all.
+        description: Report and fix only in these namespaces. Safety checks still read other namespaces where they need to.
+          C(*) means all.
       vks_no_proxy:
         type: str
         description: Hosts, domains and ranges to reach without the proxy. Falls back on C(K8S_AUTH_NO_PROXY), and for C(HTTPS_PROXY)

@@ -91,7 +91,7 @@ _reason(
     r"disruption ?budget",
     stages.DRAIN,
     "a PodDisruptionBudget allows no eviction",
-    "In the guest, give that PodDisruptionBudget room: make its unready pods ready, add a replica on another node, or relax it for the "
+    "In the guest, let that PodDisruptionBudget allow an eviction: make its unready pods ready, add a replica on another node, or relax it for the "
     "upgrade (kubectl get pdb -A). The drain then goes on by itself.",
     KEEP_THE_NODE,
 )

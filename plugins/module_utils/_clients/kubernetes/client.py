@@ -17,7 +17,7 @@ from ..._util.errors import ApiError, LoginError, Unreachable
 from ..._util.text import lasting, one_line, stamp, utc_now
 from ..credentials import Credentials, bearer, from_user
 from ..deadline import Deadline
-from ..login_turns import LoginRefused, Turns
+from ..login_turns import LoginRefused, LoginTurns
 from ..target import Target
 from ..transport import Headers, Transport, json_of
 
@@ -33,7 +33,7 @@ def only_metadata(shape: str) -> Json:
 
 class Client(Transport):
     def __init__(
-        self, target: Target, connect_timeout: float, deadline: Deadline | None = None, turns: Turns | None = None
+        self, target: Target, connect_timeout: float, deadline: Deadline | None = None, turns: LoginTurns | None = None
     ) -> None:
         super().__init__(target, connect_timeout, deadline)
         self._logs_in, self._turns = "password" in target.user, turns

@@ -13,7 +13,7 @@ from ..._util.documents import read_document
 from ..._util.errors import LoginError, VksError
 from ..._util.files import replace_json
 from ..._util.text import digest
-from ..login_turns import Turns
+from ..login_turns import LoginTurns
 from ..target import Target
 from .client import LoginExpired, VCenterClient
 
@@ -32,13 +32,13 @@ class Logins:
             with suppress(VksError):
                 client.log_out()
 
-    def request(self, target: Target, connect_timeout: int, turns: Turns, *request: Any) -> Any:
+    def request(self, target: Target, connect_timeout: int, turns: LoginTurns, *request: Any) -> Any:
         try:
             return self._logged_in(target, connect_timeout, turns).request(*request)
         except LoginExpired:
             return self._logged_in(target, connect_timeout, turns).request(*request)
 
-    def _logged_in(self, target: Target, connect_timeout: int, turns: Turns) -> VCenterClient:
+    def _logged_in(self, target: Target, connect_timeout: int, turns: LoginTurns) -> VCenterClient:
         key = digest(vars(target))
         with self._lock:
             if key in self._failures:
@@ -55,7 +55,7 @@ class Logins:
             return client
 
 
-def _log_in_in_turn(client: VCenterClient, turns: Turns) -> None:
+def _log_in_in_turn(client: VCenterClient, turns: LoginTurns) -> None:
     outage, asked = turns.folder / f"vcenter-{digest(client.server)}.json", time.time()
     with turns.to_log_in(client.target.user):
         # Hosts that queued behind a time-out need not each wait for one of their own.

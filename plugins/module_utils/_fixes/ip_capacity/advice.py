@@ -72,6 +72,6 @@ def _on_a_segment(snapshot: Snapshot, namespace: str, prefix: int) -> str:
             blocks = (f"{dig(each, 'address')}/{dig(each, 'prefix')}" for each in settings.blocks)
             present = f" Namespace {namespace} has /{settings.prefix} ({settings.field}), out of {listed(blocks)}."
     return (
-        "A segment keeps its size, and vCenter does not change a namespace's subnet prefix. For good, move the cluster to a "
+        "An NSX segment cannot be resized, and vCenter does not change a namespace's subnet prefix. To fix this permanently, move the cluster to a "
         f"new namespace with a subnet prefix of /{prefix} or shorter (nsx_network.subnet_prefix_length).{present}"
     )

@@ -123,7 +123,7 @@ def _pod_shortage(cluster: Obj, demand: Demand, room: Room, mask: int) -> Diagno
     ]
     prefix = mask - math.ceil(math.log2(demand.peak))
     finding.next_steps = [
-        f"For good, build a cluster with a pod CIDR of /{prefix} or wider ({count(2 ** (mask - prefix), 'node')}). "
+        f"To fix this permanently, build a cluster with a pod CIDR of /{prefix} or wider ({count(2 ** (mask - prefix), 'node')}). "
         "VKS is known to refuse a change of a running cluster's ranges; vks_widen_cidrs asks for one all the same.",
         "Calico may hand out blocks of its own. If this cluster runs it, check in the guest.",
     ]

@@ -39,7 +39,7 @@ def missing_templates(snapshot: Snapshot, machine_owner: Obj) -> list[Reference]
 def of_another_pool(snapshot: Snapshot, cluster: Obj, machine_set: Obj) -> Iterator[Obstacle]:
     if pool := rightful_pool(snapshot, cluster, machine_set):
         yield Obstacle(
-            f"The set belongs to {pool}, which does not own it.",
+            f"The MachineSet was created for {pool}, but another pool owns it.",
             "Give it back, as the finding of misowned_machinesets says.",
         )
 

@@ -1,53 +1,49 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""One Supervisor's part in an upgrade: its verdicts, its writes and its waits."""
+"""One Supervisor's part in upgrade.yml: its members, its connection and its findings."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Iterable
 from dataclasses import replace
-from threading import Event
 
+from ..._campaign.observation import Agenda, Observation, Order, WorkResult
+from ..._campaign.state import CampaignState, Member
 from ..._engine.approval import OutsidePlan
-from ..._engine.executor import Executor
 from ..._fixes.cluster_upgrade import UPGRADE, upgrade_check
+from ..._judging.case import Case
 from ..._judging.check import clusters_in_scope
-from ..._judging.evaluation import CheckResult, evaluate
+from ..._model.objects import Json
 from ..._model.snapshot import Snapshot
-from ..._readiness.check import READINESS, assessment
-from ..._readiness.version_owner import TAKEN_TO_NEXT
+from ..._readiness.check import assessment
+from ..._readiness.readiness import Readiness
 from ..._runs.record import add_new
 from ..._sources.live import LiveSource
-from ..._util.errors import Refusal, Unknown
-from ..._util.text import count, listed, parse_time, utc_now
-from ..apply import writer_for
-from ..input_errors import note_idle_ignore_entries, note_input_errors
-from ..scan import judge
+from ..._util.errors import Refusal, Unknown, Unreachable
+from ..campaign.act import act, executor_for
+from ..campaign.diagnose import judge_for_an_upgrade
+from ..campaign.observe import observe
+from ..input_errors import note_input_errors
 from ..session import Session
 from ..write_conditions import connect_to_write
-from .candidate import ClusterUpgrade
-from .follower import Follower
-from .stall import diagnose, leave_fixes_to_remediate
 
-NEEDS_A_SCOPE = "An upgrade needs a scope. Set vks_clusters or vks_namespaces, where a lone * says all."
+NEEDS_A_SCOPE = "An upgrade needs a scope. Set vks_clusters or vks_namespaces, where * means all."
 AFTERWARDS = "Once that is cleared, run upgrade.yml again. It waits for this cluster, and then goes on."
+# Often enough for a guest that did not answer to be asked again, and seldom enough for single sign-on.
+RECONNECT_SECONDS = 60
 
 
 class SupervisorUpgrade:
-    def __init__(self, session: Session, show: Callable[[str], None], halt: Event) -> None:
-        """halt is set as soon as no cluster of the fleet may be started any more."""
-        self.session, self.name, self._halt = session, session.record.name, halt
-        self._show = show
-        self.candidates: list[ClusterUpgrade] = []
+    def __init__(self, session: Session) -> None:
+        self.session, self.name = session, session.record.name
         self.is_usable = False
-        # The clusters at the target, and those of which that could not be read.
-        self.arrived: set[str] = set()
+        # By path, as the first reading had them. A cluster at the target has no case.
+        self.readiness: dict[str, Readiness] = {}
+        self.cases: dict[str, Case] = {}
+        # What it could not be read about.
         self.lost: list[str] = []
-        self._result: CheckResult | None = None
-
-    def show(self, line: str) -> None:
-        self._show(f"[{self.name}] {line}")
+        self._connection: tuple[LiveSource, float] | None = None
 
     def check_input(self) -> None:
         """Bad input for one Supervisor stops them all."""
@@ -76,192 +72,156 @@ class SupervisorUpgrade:
 
     def survey(self) -> None:
         session, self.is_usable = self.session, False
-        settings, known = session.settings, list(session.known_checks.values())
+        settings, assess = session.settings, assessment(list(session.known_checks.values()))
         with session.task(UPGRADE):
             with session.within_scan_timeout():
                 source = session.open_source() if session.offline else connect_to_write(session)
                 snapshot = Snapshot(source, settings.focus)
-                results = judge(session, snapshot, [check for check in session.checks if check.id != READINESS])
-                result = evaluate(upgrade_check(known), snapshot, settings)
-            for check, other in results.items():
-                leave_fixes_to_remediate(other.cases)
-                session.record.note(check, other)
-            note_idle_ignore_entries(session, snapshot, result.cases)
-            self._result = result
-            self._list_candidates(snapshot, result)
-            self._note()
+                result = judge_for_an_upgrade(session, snapshot)
+            self.cases = {str(case.diagnosis.cluster_path): case for case in result.cases}
+            try:
+                self.readiness = {
+                    each.path: assess(snapshot, settings, each) for each in clusters_in_scope(snapshot, settings)
+                }
+                self.lost = [path for path, each in self.readiness.items() if each.is_lost]
+            except Unknown:
+                self.lost = ["its clusters"]
+            for path, case in self.cases.items():
+                case.outcome = (
+                    "planned" if self.readiness[path].is_underway and case.outcome == "manual" else case.outcome
+                )
+            pins = {
+                path: each.target
+                for path, each in self.readiness.items()
+                if path in self.cases and (each.is_underway or self.cases[path].diagnosis.steps)
+            }
+            session.record.inputs["pinned_releases"] = dict(settings.pinned_releases) | pins
+            session.record.note(UPGRADE, result)
             self.is_usable = not session.offline
 
-    def _list_candidates(self, snapshot: Snapshot, result: CheckResult) -> None:
-        session = self.session
-        assess = assessment(list(session.known_checks.values()))
-        try:
-            clusters = {each.path: each for each in clusters_in_scope(snapshot, session.settings)}
-        except Unknown:
-            clusters, self.lost = {}, ["its clusters"]
-        else:
-            self.lost = [path for path, each in clusters.items() if assess(snapshot, session.settings, each).is_lost]
-        self.arrived |= {
-            path for path, each in clusters.items() if assess(snapshot, session.settings, each).verdict == "done"
-        }
-        # A cluster that this run has seen through is not judged again: under next, it would have a new target.
-        self.candidates = [each for each in self.candidates if each.case.outcome == "fixed"]
-        arrived = {each.path for each in self.candidates}
-        for case in result.cases:
-            if (path := str(case.diagnosis.cluster_path)) not in arrived:
-                readiness = assess(snapshot, session.settings, clusters[path])
-                if readiness.is_underway and case.outcome == "manual":
-                    case.outcome = "planned"
-                marked = parse_time(readiness.version_owner.annotations.get(TAKEN_TO_NEXT))
-                self.candidates.append(
-                    ClusterUpgrade(self.name, case, readiness.target, readiness.claims, readiness.is_underway, marked)
-                )
-        for each in self.candidates:
-            if each.case.outcome == "fixed":
-                self._mark_done(each)
-        session.record.inputs["pinned_releases"] = dict(session.settings.pinned_releases) | self._pins(self.candidates)
+    def write(self, paths: Iterable[str]) -> None:
+        """The dry runs of a plan, or the marks on clusters that someone else has started."""
+        session, cases = self.session, [self.cases[path] for path in paths if self.cases[path].diagnosis.steps]
+        with session.task(UPGRADE):
+            source, check = connect_to_write(session), upgrade_check(list(session.known_checks.values()))
+            settings = replace(session.settings, pinned_releases=session.record.inputs["pinned_releases"])
+            executor_for(session, Snapshot(source, settings.focus), source, check, settings).run(cases)
+            session.changed |= any(case.made or (session.dry_run and case.outcome == "planned") for case in cases)
+            session.record.put(case.finding() for case in cases)
 
-    @staticmethod
-    def _pins(candidates: list[ClusterUpgrade]) -> dict[str, str]:
-        return {
-            each.path: each.release
-            for each in candidates
-            if each.release and (each.is_underway or each.case.diagnosis.steps)
-        }
-
-    @property
-    def is_past_its_time(self) -> bool:
-        until = parse_time(self.session.settings.start_until)
-        return until is not None and utc_now() > until
-
-    @contextmanager
-    def _working(self, candidates: list[ClusterUpgrade]) -> Iterator[None]:
-        record, known = self.session.record, len(self.session.record.errors)
-        with self.session.task(UPGRADE):
-            yield
-        if errors := record.errors[known:]:
-            self._halt.set()
-            for candidate in candidates:
-                if candidate.is_awaited:
-                    candidate.case.fail(f"It could not be followed. {errors[0]}", AFTERWARDS)
-        self._note()
-
-    def dry_run_first(self) -> None:
-        due = [each for each in self.candidates if each.case.outcome == "planned" and each.case.diagnosis.steps]
-        with self._working([]):
-            source = connect_to_write(self.session)
-            self._executor(source, due).run([candidate.case for candidate in due])
-            add_new(self.session.record.dry_run_checks, UPGRADE)
-            self.session.changed = any(candidate.case.outcome == "planned" for candidate in due)
-
-    def roll(self, wave: list[ClusterUpgrade]) -> None:
-        """Starts those that are due, and waits for all that are then under way."""
-        own = [candidate for candidate in wave if candidate.supervisor == self.name]
-        if not own:
-            return
-        were_underway = all(candidate.is_underway for candidate in own)
-        with self._working(own):
-            # A new login for each wave, since a night outlasts one.
-            source = connect_to_write(self.session, 0 if were_underway else self.session.settings.wait_timeout)
-            for candidate in own:
-                if candidate.is_awaited and candidate.case.diagnosis.steps:
-                    self._mark(source, candidate)
-                elif candidate.is_due and not (self._halt.is_set() or self.is_past_its_time):
-                    self._start(source, candidate)
-            self._follow(source, {each.path: each for each in own if each.is_awaited}, were_underway)
-
-    def _executor(self, source: LiveSource, candidates: list[ClusterUpgrade]) -> Executor:
-        session = self.session
-        settings = replace(session.settings, pinned_releases=self._pins(candidates))
-        check, writer = upgrade_check(list(session.known_checks.values())), writer_for(session, source)
-        scanned = Snapshot(source, settings.focus)
-        return Executor(check, scanned, writer, settings, session.approval, session.log, session.note_crash)
-
-    def _mark(self, source: LiveSource, candidate: ClusterUpgrade) -> None:
+    def mark_those_underway(self) -> None:
         """A plan without this write pins the release instead."""
-        case, approval = candidate.case, self.session.approval
-        if approval and approval.objection(case.diagnosis):
-            return
-        self._executor(source, [candidate]).run([case])
-        self.session.changed |= bool(case.made)
-        if case.outcome not in ("fixed", "planned"):
-            raise Refusal(
-                f"{candidate.path} could not be marked, so a rerun with next would take it a further minor. Name the version. {case.error or ''}"
+        approval = self.session.approval
+        unmarked = [
+            path
+            for path, case in self.cases.items()
+            if self.readiness[path].is_underway and case.outcome == "planned" and case.diagnosis.steps
+            if not (approval and approval.objection(case.diagnosis))
+        ]
+        if unmarked:
+            self.write(unmarked)
+        for path in (path for path in unmarked if self.cases[path].outcome not in ("fixed", "planned")):
+            add_new(
+                self.session.record.errors,
+                f"{path} could not be marked, so a rerun with next would take it a further minor. Name the version.",
             )
-        case.outcome = "planned"
 
-    def _start(self, source: LiveSource, candidate: ClusterUpgrade) -> None:
-        case = candidate.case
-        if not self._executor(source, [candidate]).run([case]):
-            case.outcome = "fixed"  # Someone else has given it the release.
-        self.session.changed |= bool(case.made)
-        if case.outcome == "fixed":
-            case.outcome, candidate.is_underway = "planned", True
-            self.show(f"{candidate.path}: {'started' if case.made else 'already on its way'} to {candidate.release}")
-        else:
-            self.show(f"{candidate.path}: {case.error or 'not started. ' + case.finding().next_steps[0]}")
-        if case.outcome == "failed":
-            self._halt.set()
-        self._note()
+    def _source(self) -> LiveSource:
+        if self._connection is None or time.monotonic() - self._connection[1] > RECONNECT_SECONDS:
+            self._connection = connect_to_write(self.session), time.monotonic()
+        return self._connection[0]
 
-    def _follow(self, source: LiveSource, awaited: dict[str, ClusterUpgrade], gives_grace: bool) -> None:
-        def ended(path: str, stall: str | None) -> None:
-            candidate = awaited[path]
-            if stall:
-                self._give_up(source, candidate, stall)
-            else:
-                candidate.case.outcome, candidate.case.new_severity = "fixed", "info"
-                candidate.case.new_summary = f"Cluster {path} is at {candidate.release}."
-                self._mark_done(candidate)
-            self._note()
+    def observe(self, state: CampaignState, agenda: Agenda, now: int) -> Observation:
+        """A Supervisor that does not answer may do so again in a moment."""
+        found = Observation(self.session.settings.stuck_after, "It could not be read.")
+        with self.session.task(UPGRADE):
+            try:
+                found = observe(self.session, self._source(), state, agenda, now)
+            except (Unknown, Unreachable) as error:
+                found.error = str(error)
+        if found.error or any(sight.unread for sight in found.sights.values()):
+            self._connection = None
+        return found
 
-        follower = Follower(self.session, source, self.show, ended, gives_grace)
-        behind = follower.follow({path: candidate.release for path, candidate in awaited.items()})
-        for path, line in behind.items():
-            ended(path, f"After vks_wait_timeout ({self.session.settings.wait_timeout} s), it is not through: {line}.")
+    def act(self, state: CampaignState, orders: list[Order], deadline: int) -> list[WorkResult]:
+        results: list[WorkResult] = []
+        if self._connection and any(
+            order.uid == member.uid for order in orders for member in state.members if member.supervisor == self.name
+        ):
+            with self.session.task(UPGRADE):
+                self._connection[0].client.require_login_for(self.session.settings.wait_timeout)
+                results += act(self.session, self._connection[0], state, orders, deadline)
+        return results
 
-    def _give_up(self, source: LiveSource, candidate: ClusterUpgrade, stall: str) -> None:
-        self._halt.set()
-        case = candidate.case
-        case.new_severity, case.new_summary = (
-            "blocker",
-            f"Cluster {candidate.path} has not reached {candidate.release}.",
-        )
-        case.fail(stall)
-        self.show(f"{candidate.path}: {stall}")
-        with suppress(Unknown):
-            for blocker in diagnose(self.session, source, candidate.path):
-                case.more_evidence += [f"{blocker.summary} ({blocker.id})", *blocker.evidence[:1]]
-                case.do_first += blocker.next_steps[:1]
-                self.show(f"{candidate.path}: {blocker.summary} {next(iter(blocker.evidence), '')}")
-        case.do_first.append(AFTERWARDS)
-        self._set_readiness(candidate, verdict="no_go", reasons=[stall], next_steps=case.do_first[:1])
-
-    def _mark_done(self, candidate: ClusterUpgrade) -> None:
-        self.arrived.add(candidate.path)
-        self._set_readiness(
-            candidate, verdict="done", target=candidate.release, reasons=[], next_steps=[], unchecked=[]
-        )
-
-    def _set_readiness(self, candidate: ClusterUpgrade, **fields: object) -> None:
-        for row in self.session.record.clusters:
-            if f"{row['namespace']}/{row['name']}" == candidate.path and "readiness" in row:
-                row["readiness"] |= fields
-
-    def conclude(self, why_not_started: str) -> None:
-        """A real run that leaves a cluster of its scope behind has not done what it was asked."""
-        session = self.session
-        for candidate in self.candidates:
-            if candidate.is_due and not session.dry_run:
-                candidate.case.leave_to_a_person(why_not_started)
-                candidate.case.new_summary = f"Cluster {candidate.path} was not started."
-        left = [each.path for each in self.candidates if each.case.outcome in ("manual", "needs_consent")]
-        if left and not session.dry_run:
-            add_new(session.record.errors, f"{count(len(left), 'cluster')} not upgraded: {listed(left, 5)}.")
-        self._note()
-
-    def _note(self) -> None:
-        if self._result:
-            cases = [candidate.case for candidate in self.candidates]
-            self.session.record.note(UPGRADE, replace(self._result, cases=cases))
-        self.session.run.save_record(self.session.record)
+    def note(self, member: Member, why_not_started: str | None = None) -> None:
+        """Brings the member's finding and its readiness up to date."""
+        record, hop, path = self.session.record, member.hop, member.path
+        known = next((each for each in record.findings_of(UPGRADE) if each.clusters == [path]), None)
+        if known is None:
+            return
+        wave = [f"Its wave is number {hop.wave}."] if hop.wave and hop.started else []
+        finding = replace(known, evidence=list(dict.fromkeys([*known.evidence, *wave])))
+        readiness: Json = {}
+        if member.phase == "done" and not member.note:
+            finding = replace(
+                finding,
+                outcome="fixed",
+                severity="info",
+                summary=f"Cluster {path} is at {hop.release}.",
+                error=None,
+                next_steps=[],
+            )
+            readiness = {"verdict": "done", "target": hop.release, "reasons": [], "next_steps": [], "unchecked": []}
+        elif member.phase == "failed":
+            blockers = [
+                each
+                for each in record.findings
+                if each.severity == "blocker" and path in each.clusters and each.check != UPGRADE
+            ]
+            evidence = [
+                *finding.evidence,
+                *(line for each in blockers for line in (f"{each.summary} ({each.id})", *each.evidence[:1])),
+            ]
+            summary = (
+                f"Cluster {path} is not well at {hop.release}."
+                if hop.ended
+                else f"Cluster {path} has not reached {hop.release}."
+            )
+            steps = [*member.next_steps, AFTERWARDS]
+            finding = replace(
+                finding,
+                outcome="failed",
+                severity="blocker",
+                summary=summary,
+                error=member.note,
+                evidence=list(dict.fromkeys(evidence)),
+                next_steps=steps,
+            )
+            readiness = {"verdict": "no_go", "reasons": [member.note], "next_steps": steps[:1]}
+        elif hop.started:
+            steps = ["Run upgrade.yml again. It waits for this cluster, and then goes on."]
+            finding = replace(
+                finding,
+                outcome="manual",
+                severity="warning",
+                summary=f"Cluster {path} is on its way to {hop.release}: {member.note}",
+                error=None,
+                next_steps=steps,
+            )
+        elif finding.outcome in ("planned", "failed") and (why_not_started or member.phase == "skipped"):
+            steps = [*member.next_steps, *filter(None, [why_not_started])]
+            evidence = [*finding.evidence, *filter(None, [member.note])]
+            finding = replace(
+                finding,
+                outcome="manual",
+                summary=f"Cluster {path} was not started.",
+                error=None,
+                evidence=evidence,
+                next_steps=steps,
+                steps=[],
+            )
+        record.put([finding])
+        for row in (
+            row for row in record.clusters if f"{row['namespace']}/{row['name']}" == path and "readiness" in row
+        ):
+            row["readiness"] |= readiness

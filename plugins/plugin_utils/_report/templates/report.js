@@ -21,7 +21,7 @@ const bearing = new Map(clusters.map((node) => [node, all("li a", node).map((lin
 const statesOf = new Map(findings.map((node) => [node, []]));
 for (const [cluster, own] of bearing) for (const node of own) statesOf.get(node).push(cluster.dataset.state);
 
-// Each text on its own line, so that nothing matches across elements. The chain's other steps say nothing about this cluster.
+// Each text on its own line, so that nothing matches across elements. The rollout's other stages say nothing about this cluster.
 const texts = new Map();
 function textOf(node) {
   if (!texts.has(node)) {
@@ -70,6 +70,7 @@ function show() {
   for (const node of all(".entry")) hide(node, node.dataset.members.split(" ").some((id) => found.has(byId(id))));
   // What was not read may hold the very thing that is searched for.
   for (const node of all(".trouble")) hide(node, !chosen.supervisor || JSON.parse(node.dataset.supervisors).includes(chosen.supervisor));
+  for (const node of all(".member")) hide(node, has(node, ["supervisor"]) && words.every((fits) => fits(node)));
   for (const node of all(".group")) hide(node, Boolean(node.querySelector("ul > li:not([hidden])")));
 
   const visible = (nodes) => nodes.filter((node) => !node.hidden);
