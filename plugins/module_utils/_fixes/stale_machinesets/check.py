@@ -96,7 +96,7 @@ def _diagnosis(cluster: Obj, machine_set: Obj, missing: list[Reference], tended:
     wanted, counted = machine_set.at("spec", "replicas") or 0, machine_set.at("status", "replicas") or 0
     blocking = max(wanted, counted) > 0 and not tended
     effect = "holds up its pool's rollout" if blocking else "only fills the controller's log"
-    summary = f"MachineSet {machine_set.name} has lost its template and {effect}."
+    summary = f"MachineSet {machine_set.name} refers to a template that no longer exists, and {effect}."
     finding = about(cluster, ID, "blocker" if blocking else "info", summary)
     finding.key, finding.explains = (machine_set.namespace, machine_set.name), frozenset({"topology", "machine"})
     finding.rests_on_absence = (*(kind for kind, _name in missing), kinds.MACHINE)
@@ -112,7 +112,7 @@ def _plan(finding: Diagnosis, stale: StaleSet, retire: bool) -> None:
     blocking = finding.severity == "blocker"
     if nodes and stale.tended:
         finding.severity = "warning"
-        finding.summary = f"MachineSet {name} has lost its template, and so far holds nothing up."
+        finding.summary = f"MachineSet {name} refers to a template that no longer exists, and so far holds nothing up."
     if nodes and retire:
         finding.summary += f" It is to give up {count(len(nodes), 'node')}, one at a time: {listed(nodes)}."
         if reasons := list(retirement.obstacles(stale)):
@@ -128,7 +128,7 @@ def _plan(finding: Diagnosis, stale: StaleSet, retire: bool) -> None:
     elif nodes:
         finding.at_stake = [[stale.machine_set.uid, sorted(machine.uid for machine in stale.machines)]]
         finding.summary = (
-            f"MachineSet {name} has lost its template, and deleting it would remove "
+            f"MachineSet {name} refers to a template that no longer exists, and deleting it would remove "
             f"{count(len(nodes), 'node')} at once: {listed(nodes)}."
         )
         finding.next_steps = [
