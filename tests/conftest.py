@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_generate_tests(metafunc):
     if marker := metafunc.definition.get_closest_marker("both_generations"):
-        marks = {marker.kwargs.get("quick"): pytest.mark.quick}
+        marks = {"v1beta1": pytest.mark.extended} | {marker.kwargs.get("quick"): pytest.mark.quick}
         metafunc.parametrize("generation", [pytest.param(each, marks=marks.get(each, ())) for each in GENERATIONS])
 
 

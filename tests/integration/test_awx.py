@@ -160,7 +160,10 @@ def test_the_baseline_and_the_summary_outlive_the_job(lab, world, awx, carrier):
 
     template = re.search(r"```jinja\n(.*?)```", (ROOT / "docs/awx.md").read_text(), re.DOTALL)[1]
     message = jinja2.Template(template, undefined=jinja2.StrictUndefined).render(job=vars(first), url="URL")
-    assert "1 finding needs a person" in message and "MachineSet old-np0-old refers to a template that no longer" in message
+    assert (
+        "1 finding needs a person" in message
+        and "MachineSet old-np0-old refers to a template that no longer" in message
+    )
 
 
 def test_a_sliced_night_knows_the_last_one_and_not_the_day(lab, world, awx, austin):

@@ -2,6 +2,7 @@ import pytest
 import trustme
 from lab import scenarios
 from lab.guest import Guest
+from lab.in_process import run_module
 
 
 @pytest.fixture
@@ -15,14 +16,7 @@ def broken(lab, world):
     ("variables", "message"),
     [
         ({"vks_kubeconfig": ""}, "No Supervisor is named"),
-        ({"vks_kubeconfig": "missing.yml"}, "Cannot read the kubeconfig missing.yml: No such file"),
-        ({"vks_context": "lap"}, "Did you mean lab?"),
-        ({"vks_api_key": "expired"}, "the login has expired or is wrong"),
-        ({"vks_nameservers": "10.0.0.53, 10.0.0.999"}, "'10.0.0.999' is not an IP address"),
-        ({"vks_checks": "stale_machineset"}, "Did you mean stale_machinesets?"),
         ({"vks_clusters": "team-a/shop, team-a/biling"}, "Did you mean team-a/billing?"),
-        ({"vks_no_surge": "team-b/bach"}, "Did you mean team-b/batch?"),
-        ({"vks_namespaces": "team-a teem-b"}, "There is no namespace teem-b"),
         ({"vks_cluster": "team-a/shop"}, "Did you mean vks_clusters?"),
         ({"vks_serial": "half"}, "is not a batch size"),
         ({"vks_output_dir": "/dev/null/runs"}, "Set vks_output_dir to a writable folder"),
@@ -61,3 +55,19 @@ def test_text_from_the_supervisor_stays_text(lab, world, run, tmp_path):
     assert not (tmp_path / "ran").exists()
     assert "\x1b" not in outcome.output
     assert "lookup('pipe'" in outcome.findings["stale_machinesets/a/c-np0-old"]["evidence"][-1]
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"kubeconfig": "missing.yml"}, "Cannot read the kubeconfig missing.yml: No such file"),
+        ({"context": "lap"}, "Did you mean lab?"),
+        ({"api_key": "expired"}, "the login has expired or is wrong"),
+        ({"nameservers": "10.0.0.53, 10.0.0.999"}, "'10.0.0.999' is not an IP address"),
+        ({"checks": "stale_machineset"}, "Did you mean stale_machinesets?"),
+        ({"no_surge": "team-b/bach"}, "Did you mean team-b/batch?"),
+        ({"namespaces": "team-a teem-b"}, "There is no namespace teem-b"),
+    ],
+)
+def test_a_bad_option_is_named_by_the_scan(broken, lab, tmp_path, variables, message):
+    assert message in run_module("supervisor_info", tmp_path, **{"kubeconfig": lab.kubeconfig()} | variables)["msg"]

@@ -68,7 +68,14 @@ def test_nothing_starts_while_the_canarys_supervisor_is_unread(fleet, unread):
     assert fleet.upgraded() == ["paris"]
 
 
-@pytest.mark.parametrize("way", ["no plan", "plan", "plan, reordered", "plan, ignored", "plan, limited"])
+@pytest.mark.parametrize(
+    "way",
+    [
+        "no plan",
+        "plan, limited",
+        *(pytest.param(each, marks=pytest.mark.extended) for each in ("plan", "plan, reordered", "plan, ignored")),
+    ],
+)
 def test_nothing_starts_behind_a_canary_that_has_not_arrived(fleet, way):
     given = {} if way == "no plan" else {"vks_plan": str(fleet.upgrade("--check").succeeded().folder)}
     given |= {

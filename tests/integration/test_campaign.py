@@ -54,7 +54,6 @@ def until(campaign, state, most=16, **variables):
     raise AssertionError(outcome.output)
 
 
-@pytest.mark.quick
 def test_a_plan_is_approved_once_and_passes_take_it_through(lab, world, campaign, tmp_path):
     member(world, "dev", "d")
     shop = member(world, "prod", "shop").stale_set()

@@ -103,10 +103,14 @@ def test_a_supervisor_that_is_down_fails_the_pass_and_is_waited_out(fleet):
     report = fleet.go()
     assert (report["passed"], report["campaign"]["state"], fleet.started()) == (False, "running", ["d"])
     assert "dev/d on paris went before it, and cannot be read" in report["campaign"]["clusters"][1]["waiting_for"]
-    fleet.paris.front.fault = lambda _request: None
+    fleet.paris.front.fault, fleet.austin.front.fault = (lambda _request: None), (lambda _request: "cut")
+    report = fleet.go()
+    assert (report["refusals"], [each["status"] for each in report["supervisors"]]) == ([], ["skipped", "unreachable"])
+    fleet.austin.front.fault = lambda _request: None
     fleet.until("done")
 
 
+@pytest.mark.quick
 def test_a_partner_outside_the_campaign_must_be_at_rest(fleet):
     fleet.spec["apart"] = ["example.com/pair"]
     fleet.paris.guests["d"].cluster["metadata"]["labels"]["example.com/pair"] = "x"

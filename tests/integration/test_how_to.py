@@ -18,11 +18,16 @@ def test_the_how_to_gives_a_working_check_and_a_working_fix(lab, world, run, tmp
     copy = tmp_path / "checkout"
     shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".*", "tests", "vks-runs"))
     code = textwrap.dedent(re.search(r"(?s)```python\n(.*?) *```", (ROOT / "docs/architecture.md").read_text())[1])
-    checks, modules = copy / "plugins/module_utils/_checks", copy / "plugins/modules"
-    (checks / "old_mark.py").write_text(code if is_fix else re.sub(r"finding\.(steps|undo) = .*", "pass", code))
+    room, modules = "_fixes" if is_fix else "_checks", copy / "plugins/modules"
+    checks, registry_file = copy / "plugins/module_utils" / room, copy / "plugins/module_utils/_engine/registry.py"
+    (checks / "old_mark.py").write_text(
+        code if is_fix else re.sub(r"finding\.(steps|undo) = .*|from .*steps import .*", "pass", code)
+    )
     neighbour = "ip_capacity.CHECK," if is_fix else "lost_ca.CHECK,"
-    registry = (checks / "registry.py").read_text().replace("from .base", "from . import old_mark\nfrom .base")
-    (checks / "registry.py").write_text(registry.replace(neighbour, f"{neighbour} old_mark.CHECK,"))
+    registry = registry_file.read_text().replace(
+        "from .._judging.check", f"from ..{room} import old_mark\nfrom .._judging.check"
+    )
+    registry_file.write_text(registry.replace(neighbour, f"{neighbour} old_mark.CHECK,"))
     if is_fix:
         (modules / "old_mark.py").write_text(
             (modules / "orphan_addons.py").read_text().replace("orphan_addons", "old_mark")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.vks.remediation.plugins.module_utils._options.catalog import INTERNAL, OPTIONS
+from lab import campaigns
 from lab.guest import Guest
 from lab.incidents import fails, old_worker_leaves
 from lab.playbooks import paste
@@ -24,7 +25,14 @@ MANUAL = {
 # These need an AWX, or are what runs the tests, or have a test of their own.
 NOT_TYPED = ("make ", "pip install", "mkdir -p vks-dump", "   ansible-playbook awx/")
 FOLLOWED = set(re.findall(r'\bfollow\(\s*"([\w/-]+)"', Path(__file__).read_text()))
-TASK_PAGES = ("docs/stuck-now", "docs/upgrade-night", "docs/watch-a-fleet", "docs/offline", "docs/rules")
+TASK_PAGES = (
+    "docs/stuck-now",
+    "docs/upgrade-night",
+    "docs/watch-a-fleet",
+    "docs/offline",
+    "docs/rules",
+    "docs/campaigns",
+)
 # All that may differ between the output that a page shows and a run's.
 VARYING = {
     "FOLDER/": r"/\S*/(?=vks-runs/|\.kube/)",
@@ -149,7 +157,7 @@ def follow(installed, labs, lab, world, tmp_path):
         commands = commands_in(text) * times
         for line in commands:
             typed = re.sub(r"\b(RUN|APPLIED|NAME)\b", lambda found, known=folders: known[found[0]], line)
-            typed += f" {with_a_target}" * ("vks_target_version" in line)
+            typed += f" {with_a_target}" * ("vks_target_version" in line or "remediation.campaign" in line)
             outcomes.append(paste(tmp_path, typed, installed | environment))
             if folder := outcomes[-1].folder:
                 folders |= {"RUN": folder.name} | ({"APPLIED": folder.name} if "vks_plan" in line else {})
@@ -257,3 +265,11 @@ def test_vcenter(follow, lab, world, front, vcenter, tmp_path):
     (tmp_path / "vcenter-roots.pem").write_text(vcenter.ca_file.read_text())
     outcomes = follow("docs/vcenter", K8S_AUTH_USERNAME=USER, K8S_AUTH_PASSWORD="secret-one", **vcenter.environment)
     assert [list(each.outcomes.values()) for each in all_succeeded(outcomes)] == [[], ["planned"]]
+
+
+def test_a_campaign(follow, lab, world):
+    campaigns.forget(lab)
+    campaigns.member(campaigns.with_two_minors(world), "dev", "staging")
+    campaigns.member(world, "prod", "shop").stale_set()
+    all_succeeded(follow("docs/campaigns", "-e vks_guests=off"))
+    assert campaigns.started(lab) == ["staging"]

@@ -122,28 +122,10 @@ def test_preflight_gives_the_verdict_with_read_rights_and_fails_on_no_go(lab, wo
         assert "is not bound to namespace b" in (outcome.folder / view).read_text()
 
 
-@pytest.mark.parametrize(
-    ("variables", "message"),
-    [
-        ({"vks_namespaces": None}, "An upgrade needs a scope"),
-        ({"vks_target_version": ""}, "Set vks_target_version"),
-        ({"vks_target_version": "newest"}, "which is no version"),
-        ({"vks_start_until": "04:00"}, "no date with a time"),
-        ({"vks_waves": [1, 0]}, "is not a wave's size"),
-        ({"vks_clusters": ","}, "vks_clusters is empty"),
-        ({"vks_clusters": "c"}, "fits a/c, b/c"),
-        ({"vks_clusters": "a/c,a/cc"}, "There is no cluster a/cc"),
-        ({"vks_deadline": "2020-01-01"}, "There is no variable vks_deadline"),
-        ({"vks_wave_size": 1}, "Did you mean vks_waves"),
-        ({"vks_ignore": "a/c"}, "can match no finding"),
-        ({"vks_ignore": "cluster_upgrade/a/cc"}, "is close to cluster_upgrade/a/c"),
-        ({"vks_start_until": "2020-01-01 04:00"}, "has passed"),
-    ],
-)
-def test_an_input_error_gets_one_message_and_starts_nothing(lab, world, upgrade, variables, message):
-    ready_guest(world, "a", "c"), ready_guest(world, "b", "c")
+def test_an_input_error_gets_one_message_and_starts_nothing(lab, world, upgrade):
+    ready_guest(world, "a", "c")
     lab.load(world, validate=False)
-    outcome = upgrade(**variables).failed(message)
+    outcome = upgrade(vks_wave_size=1).failed("Did you mean vks_waves")
     assert (len(outcome.report["problems"]), lab.writes()) == (1, []), outcome.report["problems"]
 
 

@@ -25,6 +25,7 @@ TESTS = (
     "test_fleet.py",
     "test_input_errors.py",
     "test_terminal.py",
+    "test_campaign.py",
     "test_nightly.py::test_four_nights",
     "test_vcenter_inventory.py::test_from_a_vcenters_address_to_two_mended_supervisors",
     "test_upgrade.py::test_a_plan_pins_its_release_and_is_applied_in_waves",

@@ -162,7 +162,11 @@ NO_GO = {
         "system check",
         "admission policy",
     ),
-    "stale set": (lambda g: g.stale_set(), "template that no longer exists", "-e vks_checks=stale_machinesets -e vks_clusters=a/c"),
+    "stale set": (
+        lambda g: g.stale_set(),
+        "template that no longer exists",
+        "-e vks_checks=stale_machinesets -e vks_clusters=a/c",
+    ),
     "set that will stop": (old_controllers_set, "template that no longer exists", "vks_retire"),
     "duplicates": (lambda g: g.duplicate(), "duplicate_control_plane", "remediate.yml"),
     "controller down": (

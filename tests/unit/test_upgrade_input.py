@@ -1,3 +1,4 @@
+import json
 from datetime import datetime, timezone
 
 import pytest
@@ -11,6 +12,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._util.errors impor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kubernetes.utils import parse_quantity
+from lab.releases import ready_guest, with_next_minor
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
@@ -104,3 +106,26 @@ def test_quantities_are_read_as_the_kubernetes_package_reads_them(number, suffix
 )  # fmt: skip
 def test_selectors(selector, matches):
     assert selects(parse_selector(selector), {"a": "1", "b": "2"}) == matches
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"namespaces": None}, "An upgrade needs a scope"),
+        ({"target_version": ""}, "Set vks_target_version"),
+        ({"target_version": "newest"}, "which is no version"),
+        ({"start_until": "04:00"}, "no date with a time"),
+        ({"waves": [1, 0]}, "is not a wave's size"),
+        ({"clusters": ","}, "vks_clusters is empty"),
+        ({"clusters": "c"}, "fits a/c, b/c"),
+        ({"clusters": "a/c,a/cc"}, "There is no cluster a/cc"),
+        ({"ignore": "a/c"}, "can match no finding"),
+        ({"ignore": "cluster_upgrade/a/cc"}, "is close to cluster_upgrade/a/c"),
+        ({"start_until": "2020-01-01 04:00"}, "has passed"),
+    ],
+)
+def test_an_input_error_starts_nothing(world, api, module, options, message):
+    with_next_minor(world)
+    ready_guest(world, "a", "c"), ready_guest(world, "b", "c")
+    result = module("cluster_upgrade", **{"target_version": 1.36, "namespaces": "*"} | options)
+    assert (result["failed"], message in json.dumps(result), api.writes) == (True, True, []), result["msg"]

@@ -103,12 +103,12 @@ class _Decision:
         elif member.phase == "rolling" and sight.is_well:
             member.phase, hop.arrived = "verifying", now
             member.tell("after_cluster has not passed yet.", now)
-            if "after_cluster" not in self.state.spec.hooks:
-                end_hop(self.state, member, now)
         elif member.phase == "rolling" and sight.is_stalled and now >= member.judged_from:
             self._free(member, sight, observation)
         elif member.phase == "rolling":
             member.tell(sight.unread or sight.note, now)
+        if member.phase == "verifying" and "after_cluster" not in self.state.spec.hooks:
+            end_hop(self.state, member, now)
 
     def _free(self, member: Member, sight: Sight, observation: Observation) -> None:
         state, now = self.state, self._now

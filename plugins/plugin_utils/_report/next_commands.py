@@ -32,7 +32,7 @@ def next_commands(run: Run, report: Json, line: CommandLine, is_dry_by_variable:
     if run.write_blockers or run.refusals:
         return [_entry("Correct the input that is named above, and run again.")]
     if run.purpose == "campaign":
-        return list(_for_a_campaign(run, report["campaign"], line, is_dry_by_variable))
+        return list(_for_a_campaign(run, report, line, is_dry_by_variable))
     if run.under_awx:
         return list(_in_awx(run, fleet))
     commands = _Commands(run, fleet, line, is_dry_by_variable)
@@ -73,7 +73,8 @@ def _in_awx(run: Run, fleet: FleetView) -> Iterator[Json]:
         yield _entry(f'To undo this run, launch "{TEMPLATES["restore"]}" with its id: {run.run_id}')
 
 
-def _for_a_campaign(run: Run, campaign: Json | None, line: CommandLine, is_dry_by_variable: bool) -> Iterator[Json]:
+def _for_a_campaign(run: Run, report: Json, line: CommandLine, is_dry_by_variable: bool) -> Iterator[Json]:
+    campaign = report["campaign"]
     of_this_pass = ("command", "plan", "planned", "dry_run", *["clusters"] * (dig(campaign, "command") == "skip"))
     real = {"dry_run": "false"} if is_dry_by_variable and not line.is_inline("dry_run") else {}
 
@@ -91,7 +92,7 @@ def _for_a_campaign(run: Run, campaign: Json | None, line: CommandLine, is_dry_b
         )
 
     if campaign is None:
-        yield plan("To plan the campaign, and get the command that starts it")
+        yield from [plan("To plan the campaign, and get the command that starts it")] * report["passed"]
     elif campaign["state"] == "planned" and run.under_awx:
         yield _entry(f'To go by this plan, approve the next step of "{TEMPLATES["campaign"]}".')
     elif campaign["state"] == "planned":

@@ -36,7 +36,7 @@ def observe_task(session: Session) -> None:
         current.mode == "pass" and state and name in state.supervisors and not state.is_over
     )
     if not (is_wanted and current.spec):
-        session.record.status = "skipped"
+        session.record.status = session.record.status if session.record.errors else "skipped"
         run.save_record(session.record)
         return
     found: Survey | Observation | None = None

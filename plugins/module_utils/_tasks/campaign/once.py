@@ -50,10 +50,15 @@ class Keeper:
             work()
         except Conflict:
             self._stand_down("Another pass has taken over, and goes on from here.")
-        except VksError as error:
+        except Refusal as refusal:
             self._stand_down(None)
-            add_new(self._run.refusals, str(error))
+            add_new(self._run.refusals, str(refusal))
             self._run.save()
+        except VksError:
+            self._stand_down(None)
+            # The Supervisor with the state does not answer, which is an error of that host.
+            with self._session.task("campaign"):
+                raise
         self.current.keep(self._run)
 
     def _stand_down(self, note: str | None) -> None:
@@ -122,8 +127,7 @@ class Keeper:
         is_planning = current.command in ("start", "replan") or (
             run.check_mode and not (current.state or current.command)
         )
-        if not is_empty(options.get("plan")) and not (is_planning and not run.check_mode):
-            raise Refusal("vks_plan goes with vks_command=start or replan, without --check.")
+
         if current.state and current.command == "start":
             raise Refusal(
                 f"The campaign has been started already, and is {current.state.status}. Use replan for a changed file, or another name."
@@ -143,7 +147,7 @@ class Keeper:
             raise Refusal("A pass is at work. Replan once it has ended.")
         if current.state:
             entry_for("replan", current.state, None, self._now)
-        if not is_empty(options.get("plan")):
+        if is_real and not is_empty(options.get("plan")):
             current.approved = approved_in(
                 options["plan"], self._spec, parsing.duration("plan_max_age", options.get("plan_max_age"))
             )
