@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import getpass
-import json
 import os
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from ..module_utils._options.parsing import words
 from ..module_utils._runs.campaign_pass import hand_on
 from ..module_utils._runs.folder import Run
 from ..module_utils._tasks.campaign.on_each_host import CAMPAIGN, act_task, observe_task
-from ..module_utils._tasks.campaign.once import Keeper
+from ..module_utils._tasks.campaign.once import Steps
 from ..module_utils._tasks.session import Session
 from ..module_utils._util.errors import Refusal
 from ..module_utils._util.text import did_you_mean, one_line
@@ -65,24 +64,24 @@ class ActionModule(RunAction):
             f"AWX job {task_vars['awx_job_id']}" if "awx_job_id" in task_vars else getpass.getuser()
         )
         by += f" in workflow job {task_vars['awx_workflow_job_id']}" if "awx_workflow_job_id" in task_vars else ""
-        keeper = Keeper(run, session_on, str(by), os.getppid())
-        keeper.step(partial(self._open, keeper, run, task_vars) if step == "open" else getattr(keeper, step))
-        hooks = keeper.cluster_hooks() if step == "decide" else keeper.event_hooks(host) if step == "save" else {}
-        is_news = keeper.current.has_saved and step == "decide" and keeper.current.command is not None
+        steps = Steps(run, session_on, str(by), os.getppid())
+        steps.step(partial(self._open, steps, run, task_vars) if step == "open" else getattr(steps, step))
+        hooks = steps.cluster_hooks() if step == "decide" else steps.event_hooks(host) if step == "save" else {}
+        is_news = steps.current.has_saved and step == "decide" and steps.current.command is not None
         return {
             "changed": is_news,
-            "goes_on": keeper.current.mode != "idle",
+            "goes_on": steps.current.mode != "idle",
             "hooks": hooks,
-            "acting": keeper.acting_hosts(),
+            "acting": steps.acting_hosts(),
         }
 
-    def _open(self, keeper: Keeper, run: Run, task_vars: Json) -> None:
+    def _open(self, steps: Steps, run: Run, task_vars: Json) -> None:
         fleet = [self.variables_of(host, task_vars) for host in run.hosts]
         given = fleet[0].options(("campaign", "command", "plan", "require_plan", "plan_max_age", "clusters"))
         if any(each.options(("campaign", "command")) != fleet[0].options(("campaign", "command")) for each in fleet):
             raise Refusal("vks_campaign or vks_command differs between hosts. Set it for the whole fleet.")
         errors = list(dict.fromkeys(error for each in fleet for error in input_errors_in(each)))
-        keeper.open(json.loads(json.dumps(given, default=str)), errors)
+        steps.open(given, errors)
 
     def _session(self, run: Run, logins: Logins, host: str, variables: Variables) -> Session:
         given = {

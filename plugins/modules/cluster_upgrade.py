@@ -77,96 +77,15 @@ checks:
     stale_machinesets: found
   returned: outside the collection's playbooks, which leave it to the report
 findings:
-  description: The findings, with all the fields that C(report.json) has.
+  description: The findings, with all the fields that C(report.json) has. See M(vks.remediation.supervisor_info).
   type: list
   elements: dict
   returned: outside the collection's playbooks, which leave it to the report
-  contains:
-    id:
-      description: The same on every run.
-      type: str
-      sample: stale_machinesets/team-a/shop-np0-old
-    severity:
-      description: V(blocker), V(warning) or V(info).
-      type: str
-      sample: blocker
-    outcome:
-      description: V(planned), V(fixed), V(needs_consent), V(manual), V(failed) or V(ignored).
-      type: str
-      sample: fixed
-    summary:
-      description: What is wrong.
-      type: str
-    evidence:
-      description: What shows it.
-      type: list
-      elements: str
-    next_steps:
-      description: What a person should do, the most useful first.
-      type: list
-      elements: str
-    consent:
-      description: The token for O(accept), or null.
-      type: str
-    steps:
-      description: The fix.
-      type: list
-      elements: dict
-      contains:
-        verb:
-          description: V(patch), V(delete), V(create) or V(wait).
-          type: str
-          sample: delete
-        object:
-          description: Its apiVersion, kind, namespace, name and uid.
-          type: dict
-        description:
-          description: The step in words.
-          type: str
-          sample: Delete MachineSet team-a/shop-np0-old
-        done:
-          description: Whether the write took effect.
-          type: bool
-          returned: for a write
 clusters:
-  description: Each cluster's progress, with all the fields that C(report.json) has.
+  description: Each cluster's progress, with all the fields that C(report.json) has. See M(vks.remediation.supervisor_info).
   type: list
   elements: dict
   returned: outside the collection's playbooks, which leave it to the report
-  contains:
-    namespace:
-      description: Its namespace.
-      type: str
-      sample: team-a
-    name:
-      description: Its name.
-      type: str
-      sample: shop
-    state:
-      description: V(healthy), V(degraded), V(upgrading), V(stuck), V(deleting) or V(unknown).
-      type: str
-      sample: stuck
-    current_version:
-      description: The version of its oldest node.
-      type: str
-      sample: v1.34.1+vmware.1
-    target_version:
-      description: The version that it is to have.
-      type: str
-      sample: v1.35.2+vmware.1
-    nodes_by_version:
-      description: How many Machines have each version.
-      type: dict
-      sample:
-        v1.34.1+vmware.1: 2
-    link:
-      description: The stage at which its rollout is blocked, or null.
-      type: str
-      sample: drain
-    readiness:
-      description: Its C(verdict), C(target), C(reasons) with their C(next_steps), C(unchecked) and C(notes).
-      type: dict
-      returned: with a target version
 by_host:
   description: For each Supervisor, its own C(changed), C(failed) and C(msg).
   type: dict

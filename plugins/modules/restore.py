@@ -66,57 +66,10 @@ checks:
     stale_machinesets: found
   returned: outside the collection's playbooks, which leave it to the report
 findings:
-  description: The findings, with all the fields that C(report.json) has.
+  description: The findings, with all the fields that C(report.json) has. See M(vks.remediation.supervisor_info).
   type: list
   elements: dict
   returned: outside the collection's playbooks, which leave it to the report
-  contains:
-    id:
-      description: The same on every run.
-      type: str
-      sample: stale_machinesets/team-a/shop-np0-old
-    severity:
-      description: V(blocker), V(warning) or V(info).
-      type: str
-      sample: blocker
-    outcome:
-      description: V(planned), V(fixed), V(needs_consent), V(manual), V(failed) or V(ignored).
-      type: str
-      sample: fixed
-    summary:
-      description: What is wrong.
-      type: str
-    evidence:
-      description: What shows it.
-      type: list
-      elements: str
-    next_steps:
-      description: What a person should do, the most useful first.
-      type: list
-      elements: str
-    consent:
-      description: The token for O(accept), or null.
-      type: str
-    steps:
-      description: The fix.
-      type: list
-      elements: dict
-      contains:
-        verb:
-          description: V(patch), V(delete), V(create) or V(wait).
-          type: str
-          sample: delete
-        object:
-          description: Its apiVersion, kind, namespace, name and uid.
-          type: dict
-        description:
-          description: The step in words.
-          type: str
-          sample: Delete MachineSet team-a/shop-np0-old
-        done:
-          description: Whether the write took effect.
-          type: bool
-          returned: for a write
 """
 
 from ..module_utils._tasks.module import run_module

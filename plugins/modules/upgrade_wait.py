@@ -48,42 +48,8 @@ problems:
   elements: str
   returned: when the run could start
 clusters:
-  description: Each cluster's progress, with all the fields that C(report.json) has.
+  description: Each cluster's progress, with all the fields that C(report.json) has. See M(vks.remediation.supervisor_info).
   type: list
   elements: dict
   returned: outside the collection's playbooks, which leave it to the report
-  contains:
-    namespace:
-      description: Its namespace.
-      type: str
-      sample: team-a
-    name:
-      description: Its name.
-      type: str
-      sample: shop
-    state:
-      description: V(healthy), V(degraded), V(upgrading), V(stuck), V(deleting) or V(unknown).
-      type: str
-      sample: stuck
-    current_version:
-      description: The version of its oldest node.
-      type: str
-      sample: v1.34.1+vmware.1
-    target_version:
-      description: The version that it is to have.
-      type: str
-      sample: v1.35.2+vmware.1
-    nodes_by_version:
-      description: How many Machines have each version.
-      type: dict
-      sample:
-        v1.34.1+vmware.1: 2
-    link:
-      description: The stage at which its rollout is blocked, or null.
-      type: str
-      sample: drain
-    readiness:
-      description: Its C(verdict), C(target), C(reasons) with their C(next_steps), C(unchecked) and C(notes).
-      type: dict
-      returned: with a target version
 """

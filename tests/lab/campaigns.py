@@ -7,7 +7,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._clients.vcenter.l
 from ansible_collections.vks.remediation.plugins.module_utils._runs.folder import Run
 from ansible_collections.vks.remediation.plugins.module_utils._runs.report import build_report, save_report
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.campaign.on_each_host import act_task, observe_task
-from ansible_collections.vks.remediation.plugins.module_utils._tasks.campaign.once import Keeper
+from ansible_collections.vks.remediation.plugins.module_utils._tasks.campaign.once import Steps
 from ansible_collections.vks.remediation.plugins.module_utils._tasks.session import Session
 
 from lab.releases import offer, ready_guest, with_next_minor
@@ -71,10 +71,10 @@ def one_pass(folder, hosts, campaign, check_mode=False, after=lambda _step: None
 
     def once(step, *arguments):
         # The process that it names has no life of its own, so a lock that it leaves is free at once.
-        keeper = Keeper(run, session_on, "test", DEAD)
-        keeper.step(partial(getattr(keeper, step), *arguments))
+        steps = Steps(run, session_on, "test", DEAD)
+        steps.step(partial(getattr(steps, step), *arguments))
         after(step)
-        return keeper
+        return steps
 
     goes_on = once("open", {"campaign": campaign} | options, []).current.mode != "idle"
     for name in hosts:

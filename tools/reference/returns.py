@@ -86,4 +86,17 @@ _BEYOND_ALWAYS = {
 
 
 def returns_of(module: str) -> dict[str, Any]:
-    return _ALWAYS | _BEYOND_ALWAYS.get(module, _JUDGED)
+    own = _BEYOND_ALWAYS.get(module, _JUDGED)
+    return _ALWAYS | (
+        own if module == "supervisor_info" else {name: _by_reference(value) for name, value in own.items()}
+    )
+
+
+def _by_reference(value: dict[str, Any]) -> dict[str, Any]:
+    """The fields are described once."""
+    rest = {key: item for key, item in value.items() if key != "contains"}
+    return (
+        rest | {"description": f"{value['description']} See M(vks.remediation.supervisor_info)."}
+        if "contains" in value
+        else value
+    )

@@ -4,15 +4,17 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from .._util.errors import Unknown
+from .._util.text import utc_now
 from .kinds import CLUSTER, NAMESPACE, Kind
 from .objects import CLUSTER_LABEL, Obj
 
@@ -24,38 +26,46 @@ MOST_NAMESPACES = 20
 Keys = Callable[[Obj], Iterable[Hashable]]
 
 
-class Source(Protocol):
-    """A live Supervisor or saved objects. Whatever cannot be answered raises Unknown."""
+class Source(ABC):
+    """A live server or saved objects. Whatever cannot be answered raises Unknown."""
 
-    offline: bool
-    has_guests: bool
-    has_vcenter: bool
-    # Namespaces to try when they cannot be listed.
-    namespace_hints: Callable[[], list[str]]
+    offline = has_guests = has_vcenter = False
     # The text of saved logs, by file name.
-    logs: dict[str, str]
+    logs: Mapping[str, str] = {}
 
-    def now(self) -> datetime: ...
-
-    def undated_until(self) -> datetime | None:
-        """Of saved objects that have no date: the latest time in them."""
-
+    @abstractmethod
     def version(self, kind: Kind) -> str | None:
         """None where the kind is not served."""
 
+    @abstractmethod
     def objects(self, kind: Kind, namespace: str | None, selector: str | None = None) -> list[Obj]:
         """A source may leave out the objects that the label selector does not match."""
 
+    @abstractmethod
     def get(self, kind: Kind, namespace: str, name: str) -> Obj | None: ...
+
+    def now(self) -> datetime:
+        return utc_now()
+
+    def undated_until(self) -> datetime | None:
+        """Of saved objects that have no date: the latest time in them."""
+        return None
+
+    def namespace_hints(self) -> list[str]:
+        """Namespaces to try when they cannot be listed."""
+        return []
 
     def guest(self, cluster: Obj) -> Source | None:
         """None where that guest is not to be read."""
+        return None
 
     def metrics(self, name: str) -> list[str]:
         """The API server's samples of one metric."""
+        raise Unknown("The saved files hold no metrics.")
 
     def proves_absence(self, kind: Kind) -> bool:
         """Whether an object that is missing from the answer is known not to exist."""
+        return True
 
 
 class _Listing:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from .._model import kinds
 from .._model.kinds import Kind
 from .._model.objects import Json, Obj, dig, slim
+from .._model.snapshot import Source
 from .._util.commands import kubectl
 from .._util.errors import Refusal, Unknown
 from .._util.text import parse_time, utc_now
@@ -19,14 +20,12 @@ from .._util.text import parse_time, utc_now
 API_RESOURCES = "api-resources"
 
 
-class KubectlDump:
+class KubectlDump(Source):
     offline = True
-    has_guests = has_vcenter = False
     server = None
 
     def __init__(self) -> None:
         self.logs: dict[str, str] = {}
-        self.namespace_hints: Callable[[], list[str]] = lambda: list(filter(None, [self.namespace]))
         # Resources of which every object was saved; those that the server served, where that was recorded.
         self.fetched: set[str] = set()
         self.served: set[str] | None = None
@@ -56,6 +55,9 @@ class KubectlDump:
             if _revision(obj) > _revision(known):
                 self._objects[kind][obj.namespace, obj.name] = obj
 
+    def namespace_hints(self) -> list[str]:
+        return list(filter(None, [self.namespace]))
+
     def now(self) -> datetime:
         return self.taken or utc_now()
 
@@ -78,12 +80,6 @@ class KubectlDump:
 
     def proves_absence(self, kind: Kind) -> bool:
         return kind.resource in self.fetched or self._not_served(kind)
-
-    def guest(self, cluster: Obj) -> None:
-        return None
-
-    def metrics(self, name: str) -> list[str]:
-        raise Unknown("The saved files hold no metrics.")
 
     def version(self, kind: Kind) -> str | None:
         if self._not_served(kind):

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from datetime import datetime
 
 from .._clients.kubernetes.client import Client, only_metadata
 from .._clients.kubernetes.discovery import Discovery, Endpoint
@@ -14,7 +13,6 @@ from .._model.objects import Json, Obj, dig, slim
 from .._model.snapshot import Source
 from .._model.vcenter import GROUP as VCENTER
 from .._util.errors import ApiError, NoVCenter, Unknown, Unreachable
-from .._util.text import utc_now
 from .vcenter import VCenterSource
 
 Guests = Callable[[Obj], "Source | None"]
@@ -22,9 +20,7 @@ PAGE_SIZE = 500
 LIST_ATTEMPTS = 3
 
 
-class LiveSource:
-    offline = False
-
+class LiveSource(Source):
     def __init__(
         self,
         client: Client,
@@ -39,8 +35,6 @@ class LiveSource:
         self.has_vcenter = vcenter is not None
         self._vcenter = vcenter
         self.discovery = Discovery(client)
-        self.namespace_hints = self._own_namespaces
-        self.logs: dict[str, str] = {}
         self.missing_permissions: set[str] = set()
         self._unabridged = unabridged
 
@@ -49,15 +43,6 @@ class LiveSource:
         if self._vcenter is None:
             raise NoVCenter("A part of this is in vCenter. Set vks_vcenter_hostname, and its login.")
         return self._vcenter
-
-    def now(self) -> datetime:
-        return utc_now()
-
-    def undated_until(self) -> None:
-        return None
-
-    def proves_absence(self, kind: Kind) -> bool:
-        return True
 
     def guest(self, cluster: Obj) -> Source | None:
         return self._guests(cluster) if self._guests else None
@@ -129,7 +114,7 @@ class LiveSource:
                 raise ApiError(502, "the list does not advance")
             query["continue"] = token
 
-    def _own_namespaces(self) -> list[str]:
+    def namespace_hints(self) -> list[str]:
         try:
             return self.client.own_namespaces()
         except Unreachable as error:

@@ -28,10 +28,8 @@ def _question(verb: str, kind: Kind | None = None, *where: str | None) -> str:
     return " ".join(filter(None, [verb, f"{kind.name}.{kind.group}".rstrip(".") if kind else None, *where]))
 
 
-class Recorder:
+class Recorder(Source):
     """Stands between the checks and a live source, and keeps what passes."""
-
-    offline = False
 
     def __init__(self, source: Source, redactor: Redactor) -> None:
         self._source = source
@@ -40,19 +38,12 @@ class Recorder:
         self._answers: Json = {}
         self._guests: dict[str, Recorder] = {}
         self.has_guests, self.has_vcenter = source.has_guests, source.has_vcenter
-        self.logs = source.logs
-        self.namespace_hints: Callable[[], list[str]] = lambda: self._keep(
-            _question("namespaces"), source.namespace_hints
-        )
+
+    def namespace_hints(self) -> list[str]:
+        return self._keep(_question("namespaces"), self._source.namespace_hints)
 
     def now(self) -> datetime:
         return self.taken
-
-    def undated_until(self) -> None:
-        return None
-
-    def proves_absence(self, kind: Kind) -> bool:
-        return True
 
     def version(self, kind: Kind) -> str | None:
         return self._keep(_question("version", kind), lambda: self._source.version(kind))
@@ -112,7 +103,7 @@ class Recorder:
         return gzip.compress(json.dumps(document, separators=(",", ":")).encode(), compresslevel=6)
 
 
-class SnapshotFile:
+class SnapshotFile(Source):
     offline = True
 
     def __init__(self, document: Json, origin: str) -> None:
@@ -125,17 +116,12 @@ class SnapshotFile:
         self.has_guests = any(question.startswith("guest ") for question in self._answers)
         self.has_vcenter = _question("list", vcenter.SUPERVISOR) in self._answers
         self.server: str | None = document.get("server")
-        self.logs: dict[str, str] = {}
-        self.namespace_hints: Callable[[], list[str]] = lambda: list(self._answer(_question("namespaces")))
+
+    def namespace_hints(self) -> list[str]:
+        return list(self._answer(_question("namespaces")))
 
     def now(self) -> datetime:
         return self.taken
-
-    def undated_until(self) -> None:
-        return None
-
-    def proves_absence(self, kind: Kind) -> bool:
-        return True
 
     def version(self, kind: Kind) -> str | None:
         version: str | None = self._answer(_question("version", kind))

@@ -5,9 +5,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
@@ -21,19 +20,17 @@ from .._clients.vcenter.supervisors import Supervisor, supervisors_of, those_at,
 from .._model import vcenter
 from .._model.kinds import Kind
 from .._model.objects import Json, Obj
+from .._model.snapshot import Source
 from .._util.errors import ApiError, NoVCenter, Unknown, VksError
-from .._util.text import one_line, utc_now
+from .._util.text import one_line
 
 
-class VCenterSource:
-    offline = has_guests = False
+class VCenterSource(Source):
     has_vcenter = True
 
     def __init__(self, options: Json, supervisor: str, logins: Logins, connect_timeout: int, turns: LoginTurns) -> None:
         self._options, self._supervisor = options, supervisor
         self._logins, self._connect_timeout, self._turns = logins, connect_timeout, turns
-        self.namespace_hints: Callable[[], list[str]] = list
-        self.logs: dict[str, str] = {}
         # Seconds that requests may still take, so that a vCenter that hangs leaves the scan its time.
         self.budget: float | None = None
         # By subject: why its latest read failed.
@@ -48,21 +45,6 @@ class VCenterSource:
     @property
     def is_unverified(self) -> bool:
         return self._known is not None and not self.target.verify
-
-    def now(self) -> datetime:
-        return utc_now()
-
-    def undated_until(self) -> None:
-        return None
-
-    def proves_absence(self, kind: Kind) -> bool:
-        return True
-
-    def guest(self, cluster: Obj) -> None:
-        return None
-
-    def metrics(self, name: str) -> list[str]:
-        return []
 
     def version(self, kind: Kind) -> str | None:
         return "v1" if kind.group == vcenter.GROUP else None

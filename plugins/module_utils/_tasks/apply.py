@@ -4,10 +4,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from .._engine.executor import Executor
+from .._fixes.cluster_upgrade import UPGRADE
 from .._judging.case import Case
 from .._judging.check import Check
 from .._judging.evaluation import CheckResult, evaluate
@@ -47,12 +49,10 @@ def apply(
         return
 
     run.save_record(record)  # A restore finds the journal through the server in here, also if this task dies.
-    writer = writer_for(session, source)
+    executor = executor_for(session, snapshot, source, check, settings)
     cases = result.cases
     try:
-        cases = Executor(check, snapshot, writer, settings, session.approval, session.log, session.note_crash).run(
-            cases
-        )
+        cases = executor.run(cases)
         if any(case.made for case in cases):
             _settle_followers(cases, check, Snapshot(source, snapshot.focus), settings)
     finally:
@@ -61,17 +61,10 @@ def apply(
             session.changed = any(case.outcome == "planned" for case in cases)
             add_new(record.dry_run_checks, check.id)
         else:
-            session.changed = bool(made) or writer.has_stored_backups
+            session.changed = bool(made) or executor.writer.has_stored_backups
             record.deletions[check.id] = sum(write.verb == "delete" for write in made)
         state = "clear" if result.state == "found" and not cases else result.state
         record.note(check.id, replace(result, state=state, cases=cases), only_in)
-
-
-def writer_for(session: Session, source: LiveSource) -> Writer:
-    run, settings = session.run, session.settings
-    header = {"run_id": run.run_id, "server": session.target.server, "ticket": settings.ticket}
-    journal = Journal(run.folder_of(session.record.name), header, sync=not session.dry_run)
-    return Writer(source, journal, session.log, session.dry_run, settings)
 
 
 def planned_deletions(session: Session, cases: list[Case]) -> int:
@@ -90,3 +83,16 @@ def _settle_followers(cases: list[Case], check: Check, snapshot: Snapshot, setti
                 case.outcome, case.diagnosis = "fixed", replace(case.diagnosis, next_steps=[])
             else:
                 case.supersede(fresh)
+
+
+def executor_for(
+    session: Session, snapshot: Snapshot, source: LiveSource, check: Check, settings: Settings
+) -> Executor:
+    def log(line: str) -> None:
+        # The write only begins an upgrade.
+        session.log(re.sub(rf"^({UPGRADE}/\S+): fixed$", r"\1: version written", line))
+
+    header = {"run_id": session.run.run_id, "server": session.target.server, "ticket": session.settings.ticket}
+    journal = Journal(session.run.folder_of(session.record.name), header, sync=not session.dry_run)
+    writer = Writer(source, journal, session.log, session.dry_run, session.settings)
+    return Executor(check, snapshot, writer, settings, session.approval, log, session.note_crash)

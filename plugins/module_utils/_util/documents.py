@@ -25,10 +25,6 @@ _BETWEEN_JSON = re.compile(r"(?:\s|^---)*", re.MULTILINE)
 Finish = Callable[[dict[Any, Any]], Any]
 
 
-class Unparsable(Refusal):
-    """Neither YAML nor JSON."""
-
-
 def read_bytes(path: Path, what: str) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -66,13 +62,13 @@ def parse_documents(
             if document is not None
         ]
     except json.JSONDecodeError as error:
-        raise Unparsable(f"{origin} is not valid JSON: {error.msg} at line {error.lineno}.") from None
+        raise Refusal(f"{origin} is not valid JSON: {error.msg} at line {error.lineno}.") from None
     except yaml.MarkedYAMLError as error:
         # The parser's own text quotes the line, which may hold a credential.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise Unparsable(f"{origin} is not valid YAML: {error.problem} at line {line}.") from None
+        raise Refusal(f"{origin} is not valid YAML: {error.problem} at line {line}.") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise Unparsable(f"{origin} is not valid YAML: {one_line(error)}.") from None
+        raise Refusal(f"{origin} is not valid YAML: {one_line(error)}.") from None
     except RecursionError:
         raise Refusal(f"{origin} is nested deeper than the limit of {MAX_DEPTH} levels.") from None
 

@@ -4,8 +4,8 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
-from datetime import date
 from typing import Any
 
 from ...module_utils._engine.approval import joined_plan
@@ -76,13 +76,8 @@ class Variables:
         values = {
             name: self.plan if name == "plan" else self.value(name) for name in names if OPTIONS[name].is_variable
         }
-        return {name: _dates_as_text(value) for name, value in values.items() if value is not None}
-
-
-def _dates_as_text(value: Any) -> Any:
-    """Before ansible-core 2.19, a template's result stays a string if it has a date anywhere in it."""
-    if isinstance(value, Mapping):
-        return {key: _dates_as_text(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_dates_as_text, value))
-    return str(value) if isinstance(value, date) else value
+        # Before ansible-core 2.19, a template's result stays a string if it has a date anywhere in it.
+        plain: Json = json.loads(
+            json.dumps({name: value for name, value in values.items() if value is not None}, default=str)
+        )
+        return plain

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,16 +14,13 @@ from ..._campaign.state import CampaignState, Member
 from ..._campaign.windows import NEVER
 from ..._engine.executor import Executor
 from ..._engine.registry import FIXES
-from ..._fixes.cluster_upgrade import UPGRADE, upgrade_check
+from ..._fixes.cluster_upgrade import upgrade_check
 from ..._judging.case import Case
-from ..._judging.check import Check
 from ..._judging.evaluation import CheckResult, evaluate
 from ..._model.finding import Finding
-from ..._model.snapshot import Snapshot
-from ..._options.settings import Settings
 from ..._sources.live import LiveSource
 from ..._util.errors import Unknown
-from ..apply import planned_deletions, writer_for
+from ..apply import executor_for, planned_deletions
 from ..session import Session
 from .diagnose import costs_nothing, fix_cases
 from .observe import member_cluster, settings_for, view_for
@@ -46,16 +42,6 @@ def act(
             yield replace(fixed[order.finding], uid=member.uid)
         elif time.time() <= deadline:
             yield fixed.setdefault(order.finding, _fix(session, source, member, order.finding))
-
-
-def executor_for(
-    session: Session, snapshot: Snapshot, source: LiveSource, check: Check, settings: Settings
-) -> Executor:
-    def log(line: str) -> None:
-        # The write only begins an upgrade.
-        session.log(re.sub(rf"^({UPGRADE}/\S+): fixed$", r"\1: version written", line))
-
-    return Executor(check, snapshot, writer_for(session, source), settings, session.approval, log, session.note_crash)
 
 
 def _carry_out(session: Session, executor: Executor, case: Case) -> bool:

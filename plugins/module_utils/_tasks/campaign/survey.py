@@ -19,8 +19,8 @@ from ..._readiness.paths import path_to, why_out_of_reach
 from ..._sources.live import LiveSource
 from ..._util.errors import reading
 from ..._util.text import one_line
+from ..apply import executor_for
 from ..session import Session
-from .act import executor_for
 from .diagnose import judge_for_an_upgrade, remedies_for
 from .observe import asked_of, member_cluster, pairs_of, settings_for
 

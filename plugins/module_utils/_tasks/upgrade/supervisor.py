@@ -21,7 +21,8 @@ from ..._readiness.readiness import Readiness
 from ..._runs.record import add_new
 from ..._sources.live import LiveSource
 from ..._util.errors import Refusal, Unknown, Unreachable
-from ..campaign.act import act, executor_for
+from ..apply import executor_for
+from ..campaign.act import act
 from ..campaign.diagnose import judge_for_an_upgrade
 from ..campaign.observe import observe
 from ..input_errors import note_input_errors
