@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -42,7 +43,7 @@ def write_campaign(site, hosts, target, **more):
     usual = {
         "vks_campaign": "q1.yml",
         "vks_guests": "off",
-        "vks_stuck_after": 150,
+        "vks_stuck_after": 120,
         "vks_nameservers": "10.0.0.53",
         "vks_wait_timeout": 120,
     }
@@ -59,12 +60,22 @@ def kill_a_pass(site, seconds):
     return process.returncode == -signal.SIGKILL
 
 
+def leave_a_set_that_counts_a_lost_node(site, old):
+    """It freezes during the first hop, and someone deletes its Machine by hand."""
+    (machine,) = site.machines(leading=False)
+    with site.slow_workers():
+        site.until(lambda: len(site.machines(leading=False)) > 1)
+        lose_the_kind(site, old)
+    site.until(lambda: site.lab.get(old)["spec"]["replicas"] == 0)
+    site.lab.delete(machine)
+
+
 def versions(sites):
     return {version_of(machine) for site in sites for machine in site.all("Machine")}
 
 
 @pytest.mark.alone
-@pytest.mark.lines("v1.9")
+@pytest.mark.lines("v1.7")
 def test_six_clusters_on_two_supervisors_go_up_two_minors(site):
     chance = random.Random(21)
     with Supervisor("v1.11") as other:
@@ -81,7 +92,8 @@ def test_six_clusters_on_two_supervisors_go_up_two_minors(site):
         plan = campaign("--check").succeeded()
         campaign(vks_command="start", vks_plan=str(plan.folder)).succeeded()
 
-        (old,), faults, kills, down_passes = site.all("MachineSet"), {"set", "nameservers", "outage"}, 0, 0
+        (old,), faults, kills, down_passes = site.all("MachineSet"), {"nameservers", "outage"}, 0, 0
+        threading.Thread(target=leave_a_set_that_counts_a_lost_node, args=(site, old), daemon=True).start()
         deadline, down_until = time.monotonic() + 1800, 0
         front.fault = lambda _request: "cut" if time.monotonic() < down_until else None
         while True:
@@ -93,9 +105,6 @@ def test_six_clusters_on_two_supervisors_go_up_two_minors(site):
             if report["state"] == "done":
                 break
             hops = {(each["supervisor"], each["name"]): each["hops"] for each in report["clusters"]}
-            if "set" in faults and hops["paris", site.name][0]["started"] and len(site.all("MachineSet")) > 1:
-                faults.remove("set")
-                lose_the_kind(site, old)
             # While it rolls, so that its next node is not powered on.
             if "nameservers" in faults and hops["austin", twin.name][0]["started"]:
                 faults.remove("nameservers")

@@ -1,6 +1,8 @@
 """campaign.yml, as a user runs it."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -163,7 +165,8 @@ def test_a_second_pass_leaves_it_to_the_first_which_hears_a_pause(lab, world, fr
     front.after = lambda request: request.writes and not others and others.append(campaign(vks_command="pause"))
     first = campaign(vks_kubeconfig=lab.kubeconfig(server=front.url)).succeeded()
     assert "holds the lock" in others[0].succeeded().output
-    assert (first.report["campaign"]["state"], started(lab), phases(first.report)["d"]) == ("paused", [], "pending")
+    report = json.loads(Path(re.search(r"Report: (.*)html", first.output)[1] + "json").read_text())
+    assert (report["campaign"]["state"], started(lab), phases(report)["d"]) == ("paused", [], "pending")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 # Copyright (c) the vks.remediation authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The only code that sends a write. Under dry_run, nothing that it sends can change anything."""
+"""Sends every write of a fix, a restore or an upgrade. Under dry_run, nothing that it sends can change anything."""
 
 from __future__ import annotations
 
