@@ -39,7 +39,7 @@ upgrade_questions:
 restore_questions:
   - {variable: vks_survey_restore_from, question_name: "vks_restore_from: id of the run to undo", type: text, required: true}
 campaign_questions:
-  - {variable: vks_survey_command, question_name: "vks_command: start a campaign, or take its changed file", type: multiplechoice, choices: [start, replan], required: true}
+  - {variable: vks_survey_command, question_name: "vks_command: replan takes a changed file", type: multiplechoice, choices: [start, replan], required: true}
 command_questions:
   - {variable: vks_survey_command, question_name: "vks_command", type: multiplechoice, choices: [pause, resume, approve, skip, abort, replan], required: true}
   - {variable: vks_survey_clusters, question_name: "vks_clusters: for skip, those to leave out", type: textarea, required: false}

@@ -18,4 +18,6 @@
       vks.remediation.campaign_step:
         step: hook
         call: "{{ __vks_call }}"
-        error: "{{ ansible_failed_task.name | default('') }}: {{ ansible_failed_result.msg | default('') }}"
+        error: >-
+          {{ ansible_failed_task.name | default('') }}:
+          {{ '(no_log)' if ansible_failed_task.no_log | default(false) else ansible_failed_result.msg | default('') }}

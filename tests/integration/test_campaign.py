@@ -121,7 +121,7 @@ def test_hooks_hold_and_fail_a_cluster_and_hear_every_event(lab, world, campaign
 
     held = campaign(**given | {"hold": True}).succeeded()
     assert started(lab) == [] and "{{ 7 * 7 }} no ticket" in held.report["campaign"]["clusters"][0]["waiting_for"]
-    assert "on_event failed" in campaign(**given).succeeded().output
+    assert "Post the event: (no_log)" in campaign(**given).succeeded().output
     answers["/hook"] = 200
     halted = until(campaign, "halted", **given).failed("The hook after_cluster failed")
     assert (started(lab), phases(halted.report)) == (["d"], {"d": "failed", "shop": "pending"})

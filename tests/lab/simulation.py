@@ -24,7 +24,7 @@ from ansible_collections.vks.remediation.plugins.module_utils._model.versions im
 ZONES = ("Europe/Paris", "America/Chicago")
 # Five weeks before Europe's change of clocks, and three before America's.
 BEGIN = int(datetime(2027, 2, 22, tzinfo=timezone.utc).timestamp())
-HOUR, PAIR, TARGET, SOAK = 3600, "example.com/pair", 34, 12 * 3600
+HOUR, PAIR, TARGET, SOAK = 3600, "example.com/pair", 34, 9 * 24 * 3600
 FREEZE = [BEGIN + 9 * 24 * HOUR, BEGIN + 12 * 24 * HOUR]
 
 
@@ -35,6 +35,7 @@ def release(minor):
 @dataclass
 class Simulated:
     member: Member
+    first: int
     minor: int
     arrives: int = 0
     # fixable, or hard until a person frees it.
@@ -46,8 +47,8 @@ class Simulated:
 
 
 class Simulation:
-    def __init__(self, seed, clusters, supervisors, minutes=20):
-        self.random, self.now, self.step = random.Random(seed), BEGIN, minutes * 60
+    def __init__(self, seed, clusters, supervisors):
+        self.random, self.now, self.step = random.Random(seed), BEGIN, HOUR
         self.hosts = [f"site-{number}" for number in range(supervisors)]
         self.zone = {host: ZONES[number % 2] for number, host in enumerate(self.hosts)}
         self.down_until, self.counts = dict.fromkeys(self.hosts, 0), Counter()
@@ -83,7 +84,9 @@ class Simulation:
             surveys[host].members.append(member)
             surveys[host].entry["pairs"] += pairs
         self.state = planned(spec, surveys)
-        self.clusters = {each.uid: Simulated(each, minor_of(each.start)) for each in self.state.members}
+        self.clusters = {
+            each.uid: Simulated(each, minor_of(each.start), minor_of(each.start)) for each in self.state.members
+        }
         self.is_halted = self.is_approved = False
 
     def run(self, weeks):
@@ -184,10 +187,10 @@ class Simulation:
         assert not FREEZE[0] <= self.now < FREEZE[1], "in a freeze"
         assert not self.is_halted, "behind a halt"
         assert minor <= TARGET and not self._is_rolling(cluster), "twice"
-        assert next(each for each in self.state.members if each.uid == member.uid).hop.round == minor, "twice"
+        assert [each.hop.round for each in self.state.members if each.uid == member.uid] == [minor], "twice"
         for other in self.clusters.values():
             if other is not cluster and member.pairs and other.member.pairs == member.pairs:
                 assert not self._is_rolling(other), "beside its partner"
             needed = minor if other.member.stage < member.stage else minor - 1
-            if other.member.stage <= member.stage and minor_of(other.member.start) < needed and not other.is_given_up:
+            if other.member.stage <= member.stage and other.first < needed and not other.is_given_up:
                 assert other.through.get(needed, math.inf) + SOAK <= self.now, "ahead of its stage"

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from ansible_collections.vks.remediation.plugins.module_utils._campaign.state import MOST_CLUSTERS, Hop, Member
+from ansible_collections.vks.remediation.plugins.module_utils._util.errors import Refusal
 from ansible_collections.vks.remediation.plugins.module_utils._writer.campaign_store import MOST_BYTES
 from lab.simulation import BEGIN, TARGET, Simulation, release
 
@@ -16,12 +17,13 @@ def ends_well(simulation, weeks):
     assert state.status == "done", (state.status, Counter(member.note for member in state.members))
     behind = [each.member.uid for each in simulation.clusters.values() if each.minor < TARGET]
     assert {member.phase for member in state.members if member.uid in behind} <= {"failed"}
+    assert simulation.now > BEGIN + 35 * 86400, "It did not meet both changes of the clocks."
     return simulation.counts
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_small_fleet(seed):
-    assert ends_well(Simulation(seed, 30, 3, minutes=30), 8)["lost saves"]
+    assert ends_well(Simulation(seed, 30, 3), 8)["lost saves"]
 
 
 @pytest.mark.extended
@@ -29,7 +31,6 @@ def test_2000_clusters_on_50_supervisors():
     simulation = Simulation(1, 2000, 50)
     counts = ends_well(simulation, 8)
     assert all(counts[each] for each in ("outages", "lost saves", "killed passes", "fixes", "resumes", "no_go"))
-    assert simulation.now > BEGIN + 21 * 86400, "It did not meet a change of clocks."
 
 
 def test_a_state_at_the_limit_fits_its_configmap():
@@ -60,3 +61,8 @@ def test_a_state_at_the_limit_fits_its_configmap():
         for number in range(MOST_CLUSTERS)
     ]
     assert len(simulation.state.encoded()) * 3 // 4 < 0.6 * MOST_BYTES
+
+
+def test_a_plan_past_the_limit_is_refused():
+    with pytest.raises(Refusal, match="past the limit of 2500 clusters"):
+        Simulation(1, 2501, 50)

@@ -5,9 +5,13 @@ import shutil
 from datetime import datetime, timezone
 
 import pytest
+from ansible_collections.vks.remediation.plugins.module_utils._campaign.spec_file import read_spec
+from ansible_collections.vks.remediation.plugins.module_utils._campaign.state import CampaignState
+from ansible_collections.vks.remediation.plugins.module_utils._campaign.view import view_of
 from ansible_collections.vks.remediation.plugins.module_utils._checks import lost_ca
 from ansible_collections.vks.remediation.plugins.module_utils._checks.rules.schema import load_rules
 from ansible_collections.vks.remediation.plugins.module_utils._engine.approval import Approval
+from ansible_collections.vks.remediation.plugins.module_utils._engine.registry import FIXES
 from ansible_collections.vks.remediation.plugins.module_utils._model import kinds
 from ansible_collections.vks.remediation.plugins.module_utils._model.objects import Obj
 from ansible_collections.vks.remediation.plugins.module_utils._readiness.version_owner import was_just_taken_to_next
@@ -123,3 +127,20 @@ def test_the_annotations_of_a_half_done_fix_are_still_understood(world, api, mod
     leave(guest.cluster, "taken-to-next")
     assert was_just_taken_to_next(Obj(kinds.CLUSTER, guest.cluster), datetime(2027, 1, 1, tzinfo=timezone.utc))
     assert list(left) == [lost_ca.RESTORED]
+
+
+def test_a_campaigns_file_and_state():
+    folder = ROOT / "tests/data/format-1"
+    spec, _hooks = read_spec(str(folder / "campaign.yml"), FIXES)
+    stored = json.loads((folder / "campaign-configmap.json").read_text())
+    state = CampaignState.decoded(stored["binaryData"]["state.json.gz"], "It")
+    assert (state.spec, state.status, [member.phase for member in state.members]) == (
+        spec,
+        "running",
+        ["done", "rolling", "pending"],
+    )
+    view = view_of(state, state.members[1].hop.started)
+    assert ([each["command"] for each in view["commands"]], view["clusters"][0]["hops"][0]["fixes"][0]["outcome"]) == (
+        ["start"],
+        "fixed",
+    )

@@ -1,0 +1,3 @@
+- name: Tell
+  ansible.builtin.debug:
+    var: vks_event.text
