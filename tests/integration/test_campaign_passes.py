@@ -75,7 +75,11 @@ def test_a_pass_that_dies_after_any_step_starts_nothing_twice(fleet, step):
         return (report := fleet.go(nameservers=["10.0.0.53"]))["campaign"]["state"] == "done" and report
 
     history = [each["type"] for each in eventually(twice, 60, 0.1)["campaign"]["history"]]
-    assert (fleet.started(), history.count("fixed"), "failed" in history) == (["d", "shop", "web"], 2, False)
+    assert (fleet.started(), history.count("fixed"), "failed" in history or "no_go" in history) == (
+        ["d", "shop", "web"],
+        2,
+        False,
+    )
     assert not fleet.paris.lab.get(fleet.paris.world.config)["metadata"].get("annotations")
 
 

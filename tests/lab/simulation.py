@@ -151,7 +151,7 @@ class Simulation:
             cluster = self.clusters[uid]
             if not (observation := seen[cluster.member.supervisor]).error:
                 sight = observation.sights[uid] = Sight(
-                    asked=release(cluster.minor), is_well=not self._is_rolling(cluster)
+                    asked=release(cluster.minor), is_well=not self._is_rolling(cluster), is_judged=uid in agenda.judge
                 )
                 sight.is_stalled = bool(cluster.stall) and self.now > cluster.arrives
                 sight.remedy = "stale_machinesets/old" if cluster.stall == "fixable" else None

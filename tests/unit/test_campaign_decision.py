@@ -41,7 +41,9 @@ class Campaign:
         agenda = agenda_for(self.state, self.now)
         usual = {"is_well": True, "go_for": release(34)}
         sights = {
-            uid: Sight(asked=release(self.minors[uid]), **usual | self.sights.get(uid, {}))
+            uid: Sight(
+                asked=release(self.minors[uid]), is_judged=uid in agenda.judge, **usual | self.sights.get(uid, {})
+            )
             for uid in agenda.follow | agenda.judge | agenda.recheck
         }
         self.state, orders = decide(self.state, {"paris": Observation(1800, sights=sights, **self.observed)}, self.now)
@@ -178,3 +180,11 @@ def test_a_lock_that_has_run_out_is_taken_for_twice_as_long():
     elsewhere = lock.taken(None, "one", os.getpid(), 0) | {"machine": "another"}
     assert (lock.is_held(elsewhere, 599), lock.is_held(elsewhere, 600)) == (True, False)
     assert lock.taken(elsewhere, "two", os.getpid(), 600)["until"] == 1800
+
+
+def test_a_start_that_a_pass_died_before_is_judged_anew_and_is_no_no_go():
+    campaign = Campaign()
+    campaign.state.members[0].phase, campaign.sights["c"] = "starting", {"go_for": None}
+    assert (campaign.go(), campaign.events) == ([], [])
+    campaign.sights.clear()
+    assert campaign.go() == ["c"]

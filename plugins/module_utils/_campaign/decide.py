@@ -158,7 +158,11 @@ class _Decision:
         waves: dict[Round, int] = {}
         for member in turns.due:
             sight, hop, observation = self._sight(member), member.hop, self._seen.get(member.supervisor)
-            if sight is None and observation and not observation.error:
+            if (
+                observation
+                and not observation.error
+                and not (sight and (sight.is_judged or sight.is_gone or sight.unread))
+            ):
                 continue  # Its turn has come only in this pass. The next one judges it.
             if waves.get((member.stage, hop.round), hop.wave) != hop.wave or member.note.startswith(UNWELL):
                 continue

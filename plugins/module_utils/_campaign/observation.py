@@ -45,7 +45,8 @@ class Sight:
     # The finding whose fix the campaign may apply, and the check of one that a person could.
     remedy: str | None = None
     fix: str | None = None
-    # It is go for this release.
+    # Its readiness was asked for, and it is go for this release.
+    is_judged: bool = False
     go_for: str | None = None
     # What its extra nodes take: the source, the need, and what is free.
     claims: list[tuple[str, int, int]] = field(default_factory=list)

@@ -162,7 +162,7 @@ class _Observer:
         return f"These were ready before the upgrade, and are not now: {listed(lost, 5)}." if lost else None
 
     def _judge(self, settings: Settings, snapshot: Snapshot, member: Member, cluster: Obj, sight: Sight) -> None:
-        sight.is_well, sight.asked = True, asked_of(snapshot, cluster)
+        sight.is_judged, sight.is_well, sight.asked = True, True, asked_of(snapshot, cluster)
         if member.hop.is_reached_by(sight.asked):
             return
         if not self._settings.covers(cluster.namespace, cluster.name):
