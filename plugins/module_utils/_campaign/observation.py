@@ -10,6 +10,8 @@ from typing import Literal
 from .._model.objects import Json
 from .windows import NEVER
 
+ClusterHook = Literal["before_cluster", "after_cluster"]
+
 
 @dataclass
 class Agenda:
@@ -90,7 +92,7 @@ class WorkResult:
     """What became of an order or a hook."""
 
     uid: str
-    what: Literal["start", "fix", "before_cluster", "after_cluster"]
+    what: Literal["start", "fix"] | ClusterHook
     # held: it was not sent, or was denied.
     outcome: Literal["done", "held", "failed"]
     text: str = ""

@@ -122,7 +122,7 @@ class Timeline:
         start, end = hop["forecast"] or (hop["started"], hop["ended"] or self._now)
         return (start, end) if start and end else None
 
-    def bar(self, span: Iterable[str | None]) -> str:
+    def style_for(self, span: Iterable[str | None]) -> str:
         left, right = (self.place(time or self.last) for time in span)
         return f"left:{left:.2f}%;width:{right - left:.2f}%"
 

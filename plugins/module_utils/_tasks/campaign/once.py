@@ -5,10 +5,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, cast
 
 from ..._campaign.decide import decide
-from ..._campaign.observation import Observation, WorkResult
+from ..._campaign.observation import ClusterHook, Observation, WorkResult
 from ..._campaign.spec_file import read_spec
 from ..._campaign.state import CampaignState, Member, as_stamp
 from ..._campaign.transitions import carry_out_commands, settle
@@ -109,8 +108,8 @@ class Steps(StateKeeper):
         self.save_state(state)
         self.current.mode = "pass" if has_work else "idle"
 
-    def _hooks_of(self, state: CampaignState) -> list[tuple[str, Member]]:
-        wanted = {"starting": "before_cluster", "verifying": "after_cluster"}
+    def _hooks_of(self, state: CampaignState) -> list[tuple[ClusterHook, Member]]:
+        wanted: dict[str, ClusterHook] = {"starting": "before_cluster", "verifying": "after_cluster"}
         ordered = {order.uid for order in self.current.orders}
         return [
             (name, member)
@@ -145,7 +144,7 @@ class Steps(StateKeeper):
         results = [
             WorkResult(
                 member.uid,
-                cast("Any", name),
+                name,
                 "failed" if (error := ran.get(member.uid, {"error": "It did not finish."})["error"]) else "done",
                 error or "",
             )
