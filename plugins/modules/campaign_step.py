@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: campaign_step
 short_description: Take one step of a campaign's pass
-version_added: 1.2.0
+version_added: 1.1.0
 author: The vks.remediation authors (!UNKNOWN)
 description:
   - Private to the playbook C(campaign.yml). It reads each host's C(vks_*) variables.
