@@ -41,7 +41,11 @@ restore_questions:
 campaign_questions:
   - {variable: vks_survey_command, question_name: "vks_command: replan takes a changed file", type: multiplechoice, choices: [start, replan], required: true}
 command_questions:
-  - {variable: vks_survey_command, question_name: "vks_command", type: multiplechoice, choices: [pause, resume, approve, skip, abort, replan], required: true}
+  - variable: vks_survey_command
+    question_name: "vks_command: for the campaign"
+    type: multiplechoice
+    choices: [pause, resume, approve, skip, abort, replan]
+    required: true
   - {variable: vks_survey_clusters, question_name: "vks_clusters: for skip, those to leave out", type: textarea, required: false}
 
 workflows:
