@@ -109,6 +109,7 @@ def test_a_consent_is_given_as_the_summary_says(lab, world, awx):
     assert not lab.get(guest.stale)
 
 
+@pytest.mark.extended
 def test_slices_are_planned_apart_and_applied_together(lab, world, awx, austin):
     other = World("v1beta1")
     Guest(world, "a", "c").stale_set(), Guest(other, "a", "d").stale_set()

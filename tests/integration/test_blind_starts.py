@@ -52,6 +52,7 @@ def version_of(site):
     return site.lab.get(site.cluster)["spec"]["topology"]["version"]
 
 
+@pytest.mark.extended
 def test_a_short_name_must_fit_one_cluster_of_the_whole_fleet(fleet):
     fleet.upgrade(vks_clusters="shop").failed("shop fits paris/dev/shop, austin/prod/shop")
     assert fleet.upgraded() == []
@@ -92,6 +93,7 @@ def test_nothing_starts_behind_a_canary_that_has_not_arrived(fleet, way):
 
 @pytest.mark.parametrize("how", ["include_role", "import_role"])
 @pytest.mark.parametrize("chosen", ["paris", "austin"])
+@pytest.mark.extended
 def test_a_host_that_ansible_skips_is_not_touched(fleet, tmp_path, how, chosen):
     task = {how: {"name": "vks.remediation.cluster_upgrade"}, "when": f"inventory_hostname == '{chosen}'"}
     result = ["vks_cluster_upgrade is changed", "vks_cluster_upgrade.clusters[0].supervisor == inventory_hostname"]
@@ -102,6 +104,7 @@ def test_a_host_that_ansible_skips_is_not_touched(fleet, tmp_path, how, chosen):
     assert fleet.upgraded() == [chosen]
 
 
+@pytest.mark.extended
 def test_next_takes_no_second_minor_for_a_cluster_that_was_started_by_hand(fleet):
     site = fleet.paris
     site.rollouts.holds["shop"] = "start"
@@ -120,6 +123,7 @@ def test_next_takes_no_second_minor_for_a_cluster_that_was_started_by_hand(fleet
     assert version_of(site) == version_of(fleet.austin) == NEXT_VERSION
 
 
+@pytest.mark.extended
 def test_next_takes_no_second_minor_weeks_after_a_night_that_was_given_up(fleet):
     mark = {"metadata": {}}
     annotate(mark, "vks.remediation/taken-to-next", ago(days=20))

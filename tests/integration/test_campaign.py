@@ -143,6 +143,7 @@ def test_hooks_hold_and_fail_a_cluster_and_hear_every_event(lab, world, campaign
     assert [json.loads(line)["cluster"] for line in (tmp_path / "told").read_text().splitlines()] == ["d", "shop"]
 
 
+@pytest.mark.extended
 def test_a_stall_halts_it_with_the_commands_that_free_it(lab, world, campaign, rollouts, tmp_path):
     canary, _shop = member(world, "dev", "d"), member(world, "prod", "shop")
     lab.load(world, validate=False)

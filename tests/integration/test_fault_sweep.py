@@ -136,6 +136,7 @@ def test_each_request_in_turn(lab, front, tmp_path, name, fault):
 @pytest.mark.parametrize(
     ("name", "fault"), [("stale_machinesets", 429), ("orphan_addons", 500), ("stale_machinesets", "cut")]
 )
+@pytest.mark.extended
 def test_a_fault_that_outlasts_the_retries_on_any_one_path(lab, front, tmp_path, name, fault):
     sweep = Sweep(lab, front, tmp_path, name)
     assert sweep.run(lambda _request: None)

@@ -15,7 +15,13 @@ MAY_FOLLOW = ("VirtualNetwork", "SubnetSet", "ProviderServiceAccount")
 
 
 @pytest.fixture(
-    scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(f"gates-{name}")) for name in GENERATIONS]
+    scope="module",
+    params=[
+        pytest.param(
+            name, marks=[pytest.mark.xdist_group(f"gates-{name}"), *[pytest.mark.extended] * (name == "v1beta1")]
+        )
+        for name in GENERATIONS
+    ],
 )
 def trial(request, labs, tmp_path_factory):
     lab, home = labs(request.param), tmp_path_factory.mktemp("gates")

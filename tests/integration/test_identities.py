@@ -30,6 +30,7 @@ def waiting_vm(lab, world):
 
 
 @pytest.mark.parametrize("without", [(), ("patch",), ("patch", "get")], ids=["webhook", "no-patch", "no-get"])
+@pytest.mark.extended
 def test_nameservers_are_written_where_the_restart_is_denied(lab, world, run, without):
     waiting_vm(lab, world)
     if not without:

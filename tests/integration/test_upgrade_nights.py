@@ -105,6 +105,7 @@ def test_half_an_inventory_gets_no_canary_of_its_own(lab, night):
     assert started(lab) == []
 
 
+@pytest.mark.extended
 def test_an_outage_as_a_wave_begins_is_waited_out(lab, front, night, tmp_path):
     with running(lab, night, tmp_path, vks_kubeconfig=lab.kubeconfig(server=front.url)) as process:
         lines_until(process, "a/canary: finished")
@@ -120,6 +121,7 @@ def test_a_wait_that_runs_out_makes_no_blocker(night):
     assert (finding["severity"], finding["outcome"]) == ("warning", "manual")
 
 
+@pytest.mark.extended
 def test_a_window_that_closes_as_planned_is_no_failure_and_no_success(lab, night, tmp_path):
     night.rollouts.holds["canary"] = "start"
     closes = datetime.now(timezone.utc) + timedelta(seconds=15)
@@ -131,12 +133,14 @@ def test_a_window_that_closes_as_planned_is_no_failure_and_no_success(lab, night
     assert "2 clusters not upgraded" in output and "2 findings need a person" in output
 
 
+@pytest.mark.extended
 def test_a_stall_is_told_while_its_wave_still_rolls(lab, night, tmp_path):
     night.rollouts.holds |= {"canary": "drain", "search-a": "start"}
     with running(lab, night, tmp_path, vks_waves=2, vks_stuck_after=2) as process:
         assert "PLAY RECAP" not in lines_until(process, "default/app0")
 
 
+@pytest.mark.extended
 def test_a_cluster_past_the_target_is_done_and_several_minors_are_sent_to_a_campaign(lab, world, night):
     night.upgrade(vks_clusters="a/canary").succeeded()
     outcome = night.upgrade(vks_target_version="v1.35").succeeded()

@@ -80,6 +80,7 @@ def test_each_fix_sends_one_write_under_one_login(call, vcenter, lab, module, re
     assert len(vcenter.writes) == 1
 
 
+@pytest.mark.extended
 def test_the_configmap_is_written_where_the_value_does_not_arrive(call, vcenter, lab, world):
     vcenter.passes_on = False
     assert outcomes(call("vmop_nameservers", nameservers="10.0.0.53")) == {DNS: "fixed", CONFIG: "fixed"}

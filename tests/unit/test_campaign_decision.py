@@ -182,9 +182,7 @@ def test_a_lock_that_has_run_out_is_taken_for_twice_as_long():
     assert lock.taken(elsewhere, "two", os.getpid(), 600)["until"] == 1800
 
 
-def test_a_start_that_a_pass_died_before_is_judged_anew_and_is_no_no_go():
+def test_a_start_that_a_pass_died_before_is_made_by_the_next():
     campaign = Campaign()
-    campaign.state.members[0].phase, campaign.sights["c"] = "starting", {"go_for": None}
-    assert (campaign.go(), campaign.events) == ([], [])
-    campaign.sights.clear()
-    assert campaign.go() == ["c"]
+    campaign.state.members[0].phase = "starting"
+    assert (campaign.go(), campaign.events) == (["c"], ["started"])

@@ -125,15 +125,17 @@ class Turns:
 
 def agenda_for(state: CampaignState, now: int) -> Agenda:
     turns = Turns(state, now)
+    # One that a dead pass meant to start may be due again in this very pass.
+    due = [*turns.due, *(member for member in state.members if member.phase == "starting")]
     # A campaign is not done before its clusters have been seen well once more.
     last_stage = (
         len(state.spec.stages)
         if turns.is_finished and state.status == "running"
-        else max((member.stage for member in turns.due), default=-1)
+        else max((member.stage for member in due), default=-1)
     )
     return Agenda(
         follow={member.uid for member in state.members if member.is_active},
-        judge={member.uid for member in turns.due},
+        judge={member.uid for member in due},
         recheck={member.uid for member in turns.needed_well(last_stage) if not member.is_active},
-        pairs={pair for member in turns.due for pair in member.pairs},
+        pairs={pair for member in due for pair in member.pairs},
     )

@@ -87,7 +87,8 @@ class _Observer:
         snapshot, settings = view_for(self._source, due), settings_for(self._settings, due)
         for member in due:
             # One that is not well after its last hop is not judged for the next.
-            if observation.sights.get(member.uid, Sight(is_well=True)).is_well:
+            known = observation.sights.get(member.uid, Sight(is_well=True))
+            if known.is_well and not (known.asked and member.hop.is_reached_by(known.asked)):
                 observation.sights[member.uid] = self._sight(partial(self._judge, settings), snapshot, member)
         observation.restless = self._restless(agenda.pairs) if agenda.pairs else {}
         if any(
