@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .._model.objects import Json
+from .._util.polling import grace_for
 from .windows import NEVER
 
 ClusterHook = Literal["before_cluster", "after_cluster"]
@@ -69,7 +70,7 @@ class Observation:
 
     @property
     def grace(self) -> int:
-        return min(self.stuck_after, 900)
+        return grace_for(self.stuck_after)
 
     @classmethod
     def from_json(cls, stored: Json) -> Observation:

@@ -48,6 +48,11 @@ class Window:
     days: list[int]
     supervisors: list[str] = field(default_factory=list)
 
+    @property
+    def closes(self) -> int:
+        """Minutes after the midnight before it opens."""
+        return self.end + 1440 * (self.end <= self.start)
+
     def covers(self, supervisor: str) -> bool:
         return not self.supervisors or as_word(supervisor) in self.supervisors
 
@@ -123,14 +128,11 @@ def loosened(old: Spec, new: Spec) -> Iterator[str]:
 
 
 def _lies_in(window: Window, others: list[Window]) -> bool:
-    def end(each: Window) -> int:
-        return each.end + 1440 * (each.end <= each.start)
-
     return any(
         window.zone == other.zone
         and set(window.days) <= set(other.days)
         and other.start <= window.start
-        and end(window) <= end(other)
+        and window.closes <= other.closes
         and (not other.supervisors or set() < set(window.supervisors) <= set(other.supervisors))
         for other in others
     )

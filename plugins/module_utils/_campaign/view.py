@@ -24,6 +24,7 @@ FILE_CHANGED = "The campaign's file has changed, so nothing starts until vks_com
 def view_of(state: CampaignState, now: int, is_plan: bool = False, has_changed: bool = False) -> Json:
     spec, turns, times = state.spec, Turns(state, now), forecast(state, now)
     clusters = [_cluster(state, member, turns, times, is_plan, has_changed) for member in state.members]
+    lacks_a_release = any(not hop.release for member in state.members for hop in member.hops)
     return {
         "name": spec.name,
         "state": "planned" if is_plan else state.status,
@@ -41,12 +42,7 @@ def view_of(state: CampaignState, now: int, is_plan: bool = False, has_changed: 
         "clusters": clusters,
         "notes": [
             *[FILE_CHANGED] * has_changed,
-            *(
-                note
-                for entry in state.supervisors.values()
-                for note in entry.get("notes", ())
-                if any(not hop.release for member in state.members for hop in member.hops)
-            ),
+            *(note for entry in state.supervisors.values() if lacks_a_release for note in entry.get("notes", ())),
         ],
         "commands": [
             {key: entry.get(key) for key in ("command", "by", "run", "about")} | {"time": as_stamp(entry["time"])}

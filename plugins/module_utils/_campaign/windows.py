@@ -70,10 +70,9 @@ class Calendar:
 def _spans_of(window: Window, day: int) -> Iterator[tuple[int, int]]:
     """By the clock on the wall, so a night is an hour shorter or longer when daylight saving time changes."""
     today = datetime.fromtimestamp(day * _DAY, ZoneInfo(window.zone)).replace(hour=0, minute=0, second=0)
-    end = window.end + 1440 * (window.end <= window.start)
     for midnight in (today + timedelta(days=offset) for offset in range(-2, _LOOK_AHEAD_DAYS + 2)):
         if midnight.weekday() in window.days:
             yield (
                 int((midnight + timedelta(minutes=window.start)).timestamp()),
-                int((midnight + timedelta(minutes=end)).timestamp()),
+                int((midnight + timedelta(minutes=window.closes)).timestamp()),
             )

@@ -86,8 +86,8 @@ def topology_failure(cluster: Obj) -> Json:
     return reconciled if failing and is_current and reconciled.get("status") != "True" else {}
 
 
-def reference_to(target: Obj, machine_owner: Obj) -> Json:
-    if machine_owner.raw["apiVersion"].endswith("/v1beta1"):
+def reference_to(target: Obj, cluster: Obj) -> Json:
+    if cluster.raw["apiVersion"].endswith("/v1beta1"):
         return {key: value for key, value in target.reference().items() if key != "uid"}
     return {"apiGroup": target.kind.group, "kind": target.kind.name, "name": target.name}
 

@@ -13,14 +13,11 @@ from .._model.snapshot import Labelled, Snapshot, Source
 from .._readiness.underway import Headway, headway_of
 from .._runs.record import add_new
 from .._util.errors import Refusal, Unknown, reading
-from .._util.polling import poll
+from .._util.polling import UPGRADE_PAUSES, grace_for, poll
 from .._util.text import listed
 from .name_lookup import look_up_names
 from .recheck import recheck
 from .session import Session
-
-GRACE_SECONDS = 900
-PAUSES = (1, 15)
 
 
 def wait_for_upgrades(session: Session, show: Callable[[str], None]) -> None:
@@ -33,7 +30,7 @@ def wait_for_upgrades(session: Session, show: Callable[[str], None]) -> None:
             return
         source = session.connect()
         # A cluster that has just been fixed has not moved for a long time, and needs a while to show that it does.
-        grace = 0 if is_alone else min(session.settings.stuck_after, GRACE_SECONDS)
+        grace = 0 if is_alone else grace_for(session.settings.stuck_after)
         behind = _follow(session, source, sorted(paths or _selected(session, source)), grace, show)
         recheck(session, source, [finding for finding in session.record.findings if finding.was_written])
         if behind:
@@ -61,7 +58,7 @@ def _follow(
                 add_new(session.record.errors, *filter(None, [headway.stall]))
         return next(iter(lines), None)
 
-    poll(outstanding, session.settings.wait_timeout, PAUSES)
+    poll(outstanding, session.settings.wait_timeout, UPGRADE_PAUSES)
     return lines
 
 

@@ -7,6 +7,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+UPGRADE_PAUSES = (1, 15)
+
+
+def grace_for(stuck_after: int) -> int:
+    """The seconds that a cluster gets to show that it moves, before it can count as stalled."""
+    return min(stuck_after, 900)
+
 
 def poll(outstanding: Callable[[], str | None], seconds: float, pauses: tuple[float, float] = (0.1, 5)) -> str | None:
     """Asks, with pauses that grow from the first length to the second. Returns what is outstanding when time is up."""

@@ -55,15 +55,15 @@ def find_stranded(situation: Situation) -> tuple[list[Stranded], list[Obstacle]]
 
 
 def _pool_that_replaces(snapshot: Snapshot, machine: Obj) -> Obj | None:
-    trace = [machine]
+    lineage = [machine]
     for kind in (kinds.MACHINE_SET, kinds.MACHINE_DEPLOYMENT):
-        owner = snapshot.find(kind, machine.namespace, (trace[-1].controller or {}).get("name"))
-        if owner is None or not trace[-1].controlled_by(owner) or halted(owner):
+        owner = snapshot.find(kind, machine.namespace, (lineage[-1].controller or {}).get("name"))
+        if owner is None or not lineage[-1].controlled_by(owner) or halted(owner):
             return None
         if not all(snapshot.find(template, owner.namespace, name) for template, name in templates_of(owner)):
             return None
-        trace.append(owner)
-    return None if machine.paused or CONTROL_PLANE_LABEL in machine.labels else trace[-1]
+        lineage.append(owner)
+    return None if machine.paused or CONTROL_PLANE_LABEL in machine.labels else lineage[-1]
 
 
 def replacement(cluster: Obj, stranded: list[Stranded]) -> Iterator[Step]:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import cast
 
-from ..._campaign.observation import Observation
 from ..._campaign.spec import Spec
 from ..._campaign.state import CampaignState
 from ..._campaign.transitions import tally
@@ -18,6 +17,7 @@ from ..._runs.campaign_pass import Pass
 from ..._runs.folder import Run
 from ..._runs.record import add_new
 from ..._util.errors import Refusal, VksError
+from ..._util.polling import grace_for
 from ..._util.text import one_line
 from ..._writer.campaign_store import CampaignStore, Conflict
 from ..session import Session
@@ -70,7 +70,7 @@ class StateKeeper:
 
     @property
     def grace(self) -> int:
-        return Observation(self._session.settings.stuck_after).grace
+        return grace_for(self._session.settings.stuck_after)
 
     def load(self) -> tuple[CampaignState | None, str | None]:
         content, version = self.store.load()

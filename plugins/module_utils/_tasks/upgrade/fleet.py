@@ -23,7 +23,7 @@ from ..._model.versions import NEXT
 from ..._readiness.version_owner import MARK_LASTS, TAKEN_TO_NEXT
 from ..._runs.fleet_review import review
 from ..._runs.record import add_new
-from ..._util.polling import poll
+from ..._util.polling import UPGRADE_PAUSES, poll
 from ..._util.text import count, listed, parse_time
 from ..session import Session
 from .supervisor import SupervisorUpgrade
@@ -32,7 +32,6 @@ from .waves import campaign_of, missing_canary
 T = TypeVar("T")
 # Each scan holds its Supervisor's objects in memory.
 SCANS_AT_ONCE = 4
-PAUSES = (1, 15)
 HALTED = "No wave starts after a cluster that did not get through. Clear that one's cause, and run upgrade.yml again."
 _NEVER = datetime.min.replace(tzinfo=timezone.utc)
 
@@ -167,7 +166,7 @@ class FleetUpgrade:
         wave_began = time.monotonic()
         while not self._is_over:
             starts = sum(bool(member.hop.started) for member in self._state.members)
-            if poll(self._pass, limit - (time.monotonic() - wave_began), PAUSES):
+            if poll(self._pass, limit - (time.monotonic() - wave_began), UPGRADE_PAUSES):
                 self._give_up(f"After vks_wait_timeout ({limit} s), the wave is not through")
                 return
             if sum(bool(member.hop.started) for member in self._state.members) > starts:
@@ -216,7 +215,8 @@ class FleetUpgrade:
         if any(len(each.session.record.errors) > self._errors[each.name] for each in self._usable):
             self._stopped = self._stopped or HALTED
         if not self._stopped and any(member.phase == "pending" for member in state.members):
-            self._stopped, self._has_closed = self._too_late(), bool(self._too_late())
+            self._stopped = self._too_late()
+            self._has_closed = bool(self._stopped)
         self._stopped = self._stopped or missing_canary(self._usable, state)
         if self._stopped and state.status == "running":
             state.status = "paused"

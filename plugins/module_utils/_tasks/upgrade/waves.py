@@ -6,12 +6,12 @@ from __future__ import annotations
 
 import math
 
-from ..._campaign.observation import Observation
 from ..._campaign.spec import Spec, Stage
 from ..._campaign.state import CampaignState, Hop, Member
 from ..._model.versions import release_of
 from ..._options.settings import Settings
 from ..._readiness.waves import how_many_fit, wave_size
+from ..._util.polling import grace_for
 from ..._util.text import listed
 from .supervisor import SupervisorUpgrade
 
@@ -32,7 +32,7 @@ def campaign_of(supervisors: list[SupervisorUpgrade], now: int) -> CampaignState
                 begun.append(member)
             elif case and readiness.is_underway and case.outcome != "ignored":
                 member.phase, hop.started, hop.by_hand = "rolling", now, True
-                member.judged_from = now + Observation(settings.stuck_after).grace
+                member.judged_from = now + grace_for(settings.stuck_after)
                 begun.append(member)
             # A rollout that is under way may hold the room that this one lacks.
             elif case and (
